@@ -1,4 +1,4 @@
-"""What version 1 stored must open, and score the same, in every later release. Never regenerate `stored/`."""
+"""What a release stored must open, and score the same, in every later one. Never regenerate `stored/`."""
 
 import json
 import shutil
@@ -8,30 +8,49 @@ import polars as pl
 import pytest
 from logs import WINDOW, rebuy
 
-from rebuy import load, read_events
+from rebuy import feature_table, load, read_events
 from rebuy.forecasting.registry import MODELS
 
-STORED = Path(__file__).parent / "stored" / "v1"
+STORED, EXTENDED = (Path(__file__).parent / "stored" / name for name in ("v1", "v1-extended"))
+PAIR = ["buyer_id", "merchant_id"]
 
 
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("v1")
-    shutil.unpack_archive(STORED / "models.tar.xz", folder, filter="data")
+    for source in (STORED, EXTENDED):
+        shutil.unpack_archive(source / "models.tar.xz", folder, filter="data")
     return folder
 
 
-@pytest.fixture(scope="module")
-def events():
-    return read_events(STORED / "log.parquet", buyers=STORED / "buyers.parquet")
+def log_for(name):
+    if name == "shop":
+        return read_events(EXTENDED / "shop.parquet")
+    pairs = EXTENDED / "pairs.parquet" if name == "supplied" else None
+    return read_events(STORED / "log.parquet", buyers=STORED / "buyers.parquet", pairs=pairs)
 
 
-@pytest.mark.parametrize("name", ["auto", "fixed", "latent", "subtime", *MODELS])
-def test_a_stored_model_gives_its_stored_scores(name, unpacked, events):
-    expected = pl.read_parquet(STORED / "scores.parquet").filter(model=name)
-    both = load(unpacked / name).score(events, WINDOW).join(expected, on=["buyer_id", "merchant_id"], suffix="_stored")
-    assert len(both) == len(expected) == 17
+def assert_stored_scores(model, name):
+    source = EXTENDED if name in ("shop", "supplied") else STORED
+    expected = pl.read_parquet(source / "scores.parquet").filter(model=name)
+    both = model.score(log_for(name), WINDOW).join(expected, on=PAIR, suffix="_stored")
+    assert len(both) == len(expected) >= 17
     assert both["probability"].to_list() == pytest.approx(both["probability_stored"].to_list(), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["auto", "fixed", "latent", "subtime", "shop", "supplied", *MODELS])
+def test_a_stored_model_gives_its_stored_scores(name, unpacked):
+    assert_stored_scores(load(unpacked / name), name)
+
+
+@pytest.mark.parametrize("name", ["marketplace", "shop"])
+def test_every_feature_has_its_stored_values(name):
+    expected = pl.read_parquet(EXTENDED / "features.parquet").filter(log=name)
+    table = feature_table(log_for(name), WINDOW, horizon=30).unpivot(index=PAIR, variable_name="feature")
+    both = expected.join(table, on=[*PAIR, "feature"], suffix="_now")
+    is_same = pl.col("value").is_close(pl.col("value_now"), rel_tol=1e-4, abs_tol=1e-5)
+    changed = both.filter(~is_same.fill_null(pl.col("value").eq_missing(pl.col("value_now"))))
+    assert len(both) == len(expected) and set(changed["feature"]) == set()
 
 
 def test_a_stored_run_and_campaign_give_their_outcome(unpacked):
