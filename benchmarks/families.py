@@ -3,29 +3,31 @@
 python benchmarks/families.py
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from rebuy.cohorts.window import Window
 from rebuy.evaluation.auc import Auc
 from rebuy.evaluation.validation import plan_validation
-from rebuy.features.engine import LocalEngine
-from rebuy.forecasting.auto import AutoForecaster
+from rebuy.forecasting.auto import BASIC_FEATURES, AutoHead
 from rebuy.pipeline.demo import grocery
 from rebuy.pipeline.examples import gather_examples
 from rebuy.pipeline.settings import Settings
+from rebuy.pipeline.tasks import engine_for, task_for
 
-demo = grocery()
-window = Window.parse("2017-10-16..2017-10-29")
-examples = gather_examples(LocalEngine(demo.events.until(window.end)), window, 60, Settings())
+events = grocery().events
+task = task_for(events, "2017-10-16..2017-10-29", 60)
+recipe, examples = gather_examples(engine_for(events, task), task, Settings())
 (split,) = plan_validation(examples.outcomes, 5, 0, most_splits=1).splits
-family = np.array([feature.family for feature in examples.recipe.features])
-is_core = np.isin(np.arange(len(family)), examples.core_columns)
+family = np.array([feature.family for feature in recipe.features])
+is_core = np.isin(recipe.columns, [*examples.rfm, *BASIC_FEATURES])
 
 
 def auc(used: np.ndarray) -> float:
-    X = examples.X[:, used | is_core]
-    model = AutoForecaster(np.flatnonzero(is_core[used | is_core]).tolist(), None, seed=0).fit(X, split.train)
-    return Auc.of(split.test.y, model.predict_rows(X, split.test.rows), split.test.buyers, split.test.cutoff).value
+    names = np.array(recipe.columns)[used | is_core].tolist()
+    some = replace(examples, X=examples.X[:, used | is_core], names=names, candidates=len(names))
+    scores = AutoHead(None, seed=0).fit(some.of(split.train)).predict_for(some.of(split.test))
+    return Auc.of(split.test.y, scores, split.test.buyers, split.test.cutoff).value
 
 
 everything = auc(~is_core)

@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 
-from rebuy.features.keys import text_keys
+from rebuy.support.keys import text_keys
 
 MONTHS, MONTH_DAYS = 7, 26
 ACTIONS = {  # its code, then the words for its objects and its people

@@ -17,7 +17,7 @@ from rebuy.evaluation.validation import plan_validation
 from rebuy.forecasting.registry import new_classifier
 from rebuy.pipeline import compare, datasets
 from rebuy.pipeline.settings import Settings
-from rebuy.pipeline.training import new_forecaster
+from rebuy.pipeline.training import new_head
 from rebuy.report.comparison import comparison_chart
 from rebuy.report.style import chart, rendered
 
@@ -84,7 +84,7 @@ def main(tmall: Path, out: Path, repeats: int, splits: int, quick: bool) -> None
     model.fit(events).ranking.head(10).write_csv(out / "v-table-2.csv")
 
     train = plan_validation(data.outcomes, 5, 0).splits[0].train
-    blend = new_forecaster(settings("blend", incremental=5)).fit(data.X, train).classifier_
+    blend = new_head(settings("blend", incremental=5)).fit(data.of(train)).classifier_
     steps = pl.DataFrame(blend.history_, {"new_xgboost_auc": float, "blend_auc": float}, orient="row").with_row_index(
         "step"
     )

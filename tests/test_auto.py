@@ -1,7 +1,6 @@
 """The default model, on drawn examples whose truth is known."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,10 @@ import pytest
 from logs import WINDOW, random_log, rebuy
 from sklearn.metrics import roc_auc_score
 
-from rebuy.forecasting.auto import AutoForecaster
-from rebuy.forecasting.outcomes import NEVER, Outcomes
-from rebuy.forecasting.pace import Trade
+from rebuy.cohorts.outcomes import NEVER, Outcomes
+from rebuy.cohorts.pace import DailyOrders
+from rebuy.forecasting.auto import AutoHead
+from rebuy.forecasting.examples import Examples
 from rebuy.simulation import shops
 from rebuy.support.arrays import sigmoid
 
@@ -25,15 +25,15 @@ def drawn(cutoffs, log_odds, size=1500, seed=0):
     X, rows = rng.normal(size=(len(cutoff), 8)).astype(np.float32), np.arange(len(cutoff))
     truth = sigmoid(log_odds(X, cutoff))
     wait = np.where(rng.random(len(rows)) < truth, np.ceil(HORIZON * rng.random(len(rows)) ** 1.5), NEVER).astype(int)
-    outcomes = Outcomes(rows, rows, rows, cutoff, wait, cutoff, cutoff, HORIZON, 0, TODAY + 1)
+    outcomes = Outcomes(rows, wait < NEVER, rows, rows, cutoff, wait, cutoff, cutoff, HORIZON, 0, TODAY + 1)
     return X, outcomes.as_of(TODAY), truth
 
 
 def forecast(cutoffs, log_odds, size=1500):
     X, outcomes, _ = drawn(cutoffs, log_odds, size)
-    model = AutoForecaster([0], None, seed=0).fit(X, outcomes)
+    model = AutoHead(None, seed=0).fit(Examples(X, ["pair_purchase_days", *"bcdefgh"], outcomes, 8))
     new, _, truth = drawn([TODAY], log_odds, 4000, seed=1)
-    return model, model.predict_rows(new, np.arange(len(new))), truth
+    return model, model.predict(new), truth
 
 
 def test_the_level_follows_a_drift_that_closed_cohorts_alone_would_miss():
@@ -67,13 +67,9 @@ def test_trees_take_over_where_a_line_cannot_fit():
     assert np.abs(predicted - truth).mean() < 0.05
 
 
-def test_purchases_after_today_cannot_reach_a_fit():
-    X, outcomes, _ = drawn([200, 280], lambda X, _: X[:, 0], size=300)
-    later = replace(outcomes, wait=np.where(outcomes.wait == NEVER, outcomes.observed + 1, outcomes.wait))
-    first, second = (
-        AutoForecaster([0], None, 0).fit(X, each).predict_rows(X, outcomes.rows) for each in (outcomes, later)
-    )
-    assert (first == second).all()
+def test_the_return_curve_follows_the_waits():
+    model = forecast(np.arange(100, TODAY, 20), lambda X, _: 0.3 * X[:, 0] - 2)[0]
+    assert model.curve_[[0, 15, 30, 60]] == pytest.approx([0, 0.25 ** (2 / 3), 0.5 ** (2 / 3), 1], abs=0.05)
 
 
 def test_shuffled_labels_get_an_unclear_verdict(log_file):
@@ -105,6 +101,6 @@ def test_it_comes_near_the_best_possible_on_a_simulated_marketplace():
 def test_a_closure_slows_the_clock_and_comes_again_next_year():
     repeats = np.random.default_rng(0).poisson(200, 400)
     repeats[60:74] = 0
-    pace = Trade((50,) * 400, tuple(repeats)).pace(460)
+    pace = DailyOrders(np.full(400, 50), repeats).pace(460)
     assert pace[60:74].max() < 0.05 and pace[364 + 66] < 0.15
     assert pace[100:410].mean() == pytest.approx(1, abs=0.03)

@@ -1,13 +1,15 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
+from drawn import table
 from logs import WINDOW, random_log, rebuy
 
 from rebuy import read_events
-from rebuy.pipeline import budgets
-from rebuy.pipeline.settings import Settings
+from rebuy.forecasting.registry import new_classifier
 from rebuy.reading.log import _shard_rows
+from rebuy.support.deadline import FEWEST_TREES, seconds_left, sharing_time, time_limit
 from rebuy.support.units import GB, parse_duration, parse_memory
 
 
@@ -18,30 +20,43 @@ def test_sizes_and_durations():
 
 def test_less_memory_means_smaller_shards():
     assert _shard_rows(55_000_000, 3 * GB) < _shard_rows(55_000_000, 5 * GB) < _shard_rows(55_000_000, 64 * GB)
-    assert len(read_events(random_log(rows=150_000), memory="0.8GB").shards) > 1
+    assert len(read_events(random_log(rows=150_000), memory="0.8GB").log.shards) > 1
 
 
-@pytest.mark.parametrize(("memory", "message"), [("100MB", "A log of about"), ("625MB", "Training on")])
-def test_a_job_that_cannot_fit_points_to_spark(log_file, memory, message):
+@pytest.mark.parametrize(
+    ("memory", "message"), [("100MB", "A log of about.*--engine spark"), ("625MB", "Training on.*--families")]
+)
+def test_a_job_that_cannot_fit_is_refused(log_file, memory, message):
     said = rebuy("run", log_file, "--window", WINDOW, "--memory", memory, status=2).stderr
-    assert message in said and "--engine spark" in said
+    assert re.search(message, said)
 
 
-def test_a_time_limit_scales_features_and_trees_together(monkeypatch):
-    monkeypatch.setattr(budgets, "_seconds_per_cell", lambda: 5e-9)
-    recipe = Settings(model="xgboost", top_k=1000, params={"n_estimators": 1200, "learning_rate": 0.02})
-    roomy, tight, tighter = (
-        budgets.Clock(seconds).fit_model(recipe, 260_000, 1600, fits=2) for seconds in (14_400, 900, 200)
+@pytest.mark.parametrize(
+    ("name", "trees"),
+    [
+        ("lightgbm", lambda model: model.booster_.num_trees()),
+        ("xgboost", lambda model: model.booster_.num_boosted_rounds()),
+        ("catboost", lambda model: model.model_.tree_count_),
+    ],
+)
+def test_boosting_stops_at_the_deadline(name, trees):
+    X, y = table(3000)
+    assert trees(new_classifier(name, {"learning_rate": 0.01}).fit(X, y)) > 5 * FEWEST_TREES
+    with time_limit(-1):
+        assert trees(new_classifier(name, {"learning_rate": 0.01}).fit(X, y)) == FEWEST_TREES
+
+
+def test_steps_share_the_time_that_is_left():
+    with time_limit(600):
+        assert [round(seconds_left(), -1) for _ in sharing_time("abc")] == [200, 300, 600]
+    assert seconds_left() == float("inf")
+
+
+def test_past_the_deadline_the_recipe_gives_a_model_from_one_cohort_and_says_so(log_file):
+    said = rebuy("run", log_file, "--window", WINDOW, "--config", "stage2", "--time-limit", "0.001s").stderr
+    manifest, metrics = (
+        json.loads(Path(f"rebuy-out/model/{name}.json").read_text()) for name in ("manifest", "metrics")
     )
-    assert roomy == recipe
-    assert tighter.top_k < tight.top_k < 1000 and tighter.params["n_estimators"] < tight.params["n_estimators"] < 1200
-    assert tight.params["learning_rate"] * tight.params["n_estimators"] == pytest.approx(24)
-
-
-def test_the_shipped_recipe_runs_and_the_manifest_records_what_the_limit_chose(log_file, monkeypatch):
-    monkeypatch.setattr(budgets, "_seconds_per_cell", lambda: 1.0)
-    said = rebuy("run", log_file, "--window", WINDOW, "--config", "stage2").stderr
-    options = json.loads(Path("rebuy-out/model/manifest.json").read_text())["options"]
-    assert (options["model"], options["time_limit"], options["top_k"]) == ("xgboost", 14_400, budgets.FEWEST_FEATURES)
-    assert (options["params"]["max_depth"], options["params"]["n_estimators"]) == (7, budgets.FEWEST_TREES)
-    assert "only these families" in said
+    assert (metrics["model"], metrics["training"]["cohorts"]) == ("xgboost", 1)
+    assert (manifest["options"]["top_k"], manifest["options"]["params"]["n_estimators"]) == (1000, 1200)
+    assert "examples are used" in said and "past the time limit" in said

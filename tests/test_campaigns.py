@@ -1,13 +1,14 @@
 import json
 import shutil
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from logs import CUTOFF, WINDOW, random_log, read_csv, rebuy, snapshot
+from scipy.stats import ttest_ind
 from sklearn.metrics import roc_auc_score
 
 from rebuy import outcome, read_events, target
@@ -111,8 +112,18 @@ def test_outcome_judges_the_uncontacted_and_counts_from_the_day_sent(finished_ru
         scores.join(group, on=["buyer_id", "merchant_id"])["returned"].mean()
         for group in (campaign.contact, campaign.holdout)
     ]
-    assert found["effect"]["low"] < found["effect"]["estimate"] == pytest.approx(rates[0] - rates[1])
-    assert not found["horizon_open"] and found["revenue_effect"]["low"] < found["revenue_effect"]["high"]
+    assert found["effect"]["estimate"] == pytest.approx(rates[0] - rates[1]) and not found["horizon_open"]
+    later = random_log().filter(pl.col("time").is_between(CUTOFF, CUTOFF + timedelta(30)), action="purchase")
+    spent = [
+        group.join(later, on=["buyer_id", "merchant_id"], how="left")
+        .group_by("buyer_id")
+        .agg(pl.sum("amount"))["amount"]
+        for group in (campaign.contact, campaign.holdout)
+    ]
+    low, high = ttest_ind(*spent, equal_var=False).confidence_interval()
+    assert found["revenue_effect"] == pytest.approx(
+        {"estimate": spent[0].mean() - spent[1].mean(), "low": low, "high": high}
+    )
     assert (
         outcome(folder, read_events(log_file), sent="2024-06-25")["contacted"]["repeaters"]
         < found["contacted"]["repeaters"]

@@ -1,11 +1,15 @@
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from logs import rebuy
 
-from rebuy.cohorts.schedule import History, default_horizon, training_windows
+from rebuy import read_events
+from rebuy.cohorts.history import History
+from rebuy.cohorts.pace import DailyOrders
+from rebuy.cohorts.schedule import default_horizon, training_windows
 from rebuy.cohorts.window import Window
 
 LOG = """buyer_id,merchant_id,time,action
@@ -64,7 +68,8 @@ def test_the_default_horizon_fits_the_history(days, horizon):
 @pytest.mark.parametrize("window_days", [1, 7, 31])
 def test_training_windows_are_earlier_and_one_has_just_closed(per_day, window_days):
     days = pl.date_range(date(2023, 1, 1), date(2024, 6, 30), eager=True)
-    history = History(days[0], days[-1], per_day * 4000, pl.DataFrame({"day": days, "pairs": per_day}))
+    history = History(read_events(pl.DataFrame({"buyer_id": "a", "time": days})).log)
+    history.daily = DailyOrders(np.full(len(days), per_day), np.zeros(len(days)))
     windows = training_windows(history, Window.ending(days[-1], window_days), 90)
     ages = [(days[-1] - window.end).days for window in windows]
     assert 90 in ages and 0 < min(ages) < 90 and max(ages) >= 180

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from rebuy.cohorts.outcomes import NEVER, Outcomes
 from rebuy.evaluation.auc import Auc
 from rebuy.evaluation.metrics import expected_repeaters, gains_curve, judge
 from rebuy.evaluation.validation import plan_validation
-from rebuy.forecasting.outcomes import NEVER, Outcomes
 from rebuy.models.calibration import Platt
 from rebuy.support.arrays import sigmoid
 
@@ -14,9 +14,8 @@ def outcomes(cutoffs, horizon=30, known_until=200, size=400, rate=0.3):
     rng, cutoff = np.random.default_rng(0), np.repeat(cutoffs, size)
     rows = np.arange(len(cutoff))
     wait = np.where(rng.random(len(rows)) < rate, rng.integers(1, horizon + 1, len(rows)), NEVER)
-    return Outcomes(
-        rows, rng.integers(size, size=len(rows)), rows, cutoff, wait, cutoff, cutoff, horizon, 0, known_until
-    )
+    buyers = rng.integers(size, size=len(rows))
+    return Outcomes(rows, wait < NEVER, buyers, rows, cutoff, wait, cutoff, cutoff, horizon, 0, 999).as_of(known_until)
 
 
 def test_auc_equals_scikit_learns_with_ties():

@@ -11,10 +11,6 @@ from logs import CUTOFF, SMALL, WINDOW, profiles, random_log, read_csv
 from polars.testing import assert_frame_equal
 
 import rebuy
-from rebuy.cohorts.window import Window
-from rebuy.features.options import FeatureOptions
-from rebuy.features.recipe import Recipe
-from rebuy.pipeline.export import feature_parts
 from rebuy.reading.events import PAIR
 from rebuy.reading.layout import ReadOptions
 from rebuy.reading.log import read_log
@@ -27,9 +23,7 @@ def read(log, shards=1):
 
 
 def features(log, shards=1):
-    events, window = read(log, shards), Window.parse(WINDOW)
-    recipe = Recipe.for_log(events, window, 30, FeatureOptions(**SMALL, sample_buyers=40))
-    return pl.concat(feature_parts(events, window, recipe, seed=0)).sort(PAIR)
+    return rebuy.feature_table(read(log, shards), WINDOW, horizon=30, features={**SMALL, "sample_buyers": 40})
 
 
 def scores(log, shards=1):

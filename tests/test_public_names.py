@@ -27,7 +27,8 @@ MEMBERS = {
 def arguments(thing):
     if not callable(thing) or thing in (rebuy.Events, rebuy.InputError):
         return ""
-    return ", ".join(str(each.replace(annotation=each.empty)) for each in inspect.signature(thing).parameters.values())
+    bare = [each.replace(annotation=each.empty) for each in inspect.signature(thing).parameters.values()]
+    return str(inspect.Signature(bare))[1:-1]  # with its `*`, so that an argument cannot become keyword-only
 
 
 def public_names():

@@ -1,10 +1,12 @@
 import json
+import pickle
 import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 from logs import WINDOW, profiles, random_log, read_csv, rebuy, snapshot
+from sklearn.base import clone
 
 from rebuy import InputError, RepeatBuyerModel, load, read_events
 
@@ -23,11 +25,20 @@ def test_a_run_scores_exactly_the_cohort_best_first(finished_run, log_file):
 def test_a_planted_signal_is_found_in_a_backtest(finished_run):
     metrics = json.loads((finished_run / "metrics.json").read_text())
     assert (metrics["verdict"], metrics["validation"]["method"]) == ("useful", "backtest")
-    assert metrics["auc_interval"][0] < metrics["auc"] < metrics["auc_interval"][1]
+    judged, (low, high) = metrics["validation"], metrics["auc_interval"]
+    error = (metrics["auc"] * (1 - metrics["auc"]) / judged["repeaters"]) ** 0.5  # an upper bound on its deviation
+    assert 0.5 * 1.96 * error < (high - low) / 2 < 1.1 * 1.96 * error
     assert metrics["auc"] > metrics["baseline"]["auc"] + 0.05
     assert metrics["look_back_days"] == 140
-    actual = pl.read_csv(finished_run / "scores.csv")["returned"].sum()
-    assert metrics["expected_repeaters"]["low"] <= actual <= metrics["expected_repeaters"]["high"]
+    scores, expected = pl.read_csv(finished_run / "scores.csv"), metrics["expected_repeaters"]
+    assert expected["estimate"] == pytest.approx(scores["probability"].sum())
+    assert (
+        expected["estimate"] / 3
+        < expected["low"]
+        <= scores["returned"].sum()
+        <= expected["high"]
+        < 2 * expected["estimate"]
+    )
 
 
 def test_defaults_are_said(log_file):
@@ -99,36 +110,27 @@ def test_too_few_repeaters_get_a_fixed_rule_and_no_claim():
     assert (metrics["model"], metrics["verdict"], metrics["auc"]) == ("fixed", "unclear", None)
 
 
-def test_a_newer_format_is_refused(finished_run):
-    manifest = Path(shutil.copytree(finished_run / "model", "model")) / "manifest.json"
-    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "format_version": 99}))
-    with pytest.raises(InputError, match=r"format version 99.*Upgrade rebuy"):
-        load("model")
-
-
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-20])])
-def test_damage_to_any_file_of_a_model_is_refused(finished_run, damage):
-    for number, file in enumerate(sorted((finished_run / "model").iterdir())):
-        copy = Path(shutil.copytree(finished_run / "model", f"model{number}"))
-        damage(copy / file.name)
-        with pytest.raises(InputError, match=r"is damaged|is not a saved model"):
-            load(copy)
-
-
-def test_saving_replaces_a_model_but_nothing_else(finished_run):
-    model = load(finished_run)
-    model.save("model")
-    model.save("model")
-    assert load("model").metrics == model.metrics
-    Path("notes").mkdir()
-    Path("notes/keep.txt").write_text("mine")
-    with pytest.raises(InputError, match="left alone"):
-        model.save("notes")
-    assert sorted(path.name for path in Path().iterdir()) == ["model", "notes"]
-
-
 def test_misuse_from_python_is_explained(log_file):
     with pytest.raises(InputError, match="not fitted"):
         RepeatBuyerModel().score(read_events(log_file))
     with pytest.raises(InputError, match="read_events"):
         RepeatBuyerModel().fit(random_log())
+
+
+def test_an_error_names_the_argument_in_python_and_the_flag_on_the_command_line(log_file):
+    with pytest.raises(InputError, match=r"^top_k is 0"):
+        RepeatBuyerModel(top_k=0)
+    with pytest.raises(InputError, match=r'columns=\{"buyer_id": "HEADER"\}'):
+        read_events(pl.DataFrame({"who": ["a"], "time": ["2024-01-01"]}))
+    assert "--top-k is 0" in rebuy("run", log_file, "--top-k", 0, status=2).stderr
+
+
+def test_a_model_clones_and_pickles_and_keeps_its_parameters(log_file):
+    events, features = read_events(log_file), {"families": ["repeats", "feedback"]}
+    model = RepeatBuyerModel(30, features=features, time_limit="1h").set_params(top_k=9)
+    before = model.get_params()
+    scores = model.fit(events, WINDOW).score(events, WINDOW)
+    assert model.get_params() == before == clone(model).get_params()
+    assert pickle.loads(pickle.dumps(model)).score(events, WINDOW).equals(scores)
+    model.save("model")
+    assert load("model").fit(events, WINDOW).score(events, WINDOW).equals(scores)

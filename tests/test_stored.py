@@ -6,12 +6,13 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from logs import WINDOW, rebuy
+from logs import WINDOW, rebuy, snapshot
 
-from rebuy import feature_table, load, read_events
+from rebuy import InputError, feature_table, load, read_events
 from rebuy.forecasting.registry import MODELS
 
 STORED, EXTENDED = (Path(__file__).parent / "stored" / name for name in ("v1", "v1-extended"))
+REDEFINED = {"pair_feedback"}  # the stored models cover its first definition
 PAIR = ["buyer_id", "merchant_id"]
 
 
@@ -40,7 +41,22 @@ def assert_stored_scores(model, name):
 
 @pytest.mark.parametrize("name", ["auto", "fixed", "latent", "subtime", "shop", "supplied", *MODELS])
 def test_a_stored_model_gives_its_stored_scores(name, unpacked):
-    assert_stored_scores(load(unpacked / name), name)
+    before = snapshot(unpacked / name)
+    assert_stored_scores(model := load(unpacked / name), name)
+    model.save("again")
+    assert_stored_scores(load("again"), name)
+    assert snapshot(unpacked / name) == before
+
+
+def test_a_format_1_model_warns_of_another_implicit_and_refuses_another_horizon(unpacked, caplog):
+    manifest = Path(shutil.copytree(unpacked / "supplied", "model")) / "manifest.json"
+    content = json.loads(manifest.read_text())
+    manifest.write_text(json.dumps({**content, "libraries": {"implicit": "0.1"}}))
+    load("model")
+    assert "trained with version 0.1" in caplog.text
+    manifest.write_text(json.dumps({**content, "horizon": 31}))
+    with pytest.raises(InputError, match="has changed"):
+        load("model")
 
 
 @pytest.mark.parametrize("name", ["marketplace", "shop"])
@@ -50,7 +66,7 @@ def test_every_feature_has_its_stored_values(name):
     both = expected.join(table, on=[*PAIR, "feature"], suffix="_now")
     is_same = pl.col("value").is_close(pl.col("value_now"), rel_tol=1e-4, abs_tol=1e-5)
     changed = both.filter(~is_same.fill_null(pl.col("value").eq_missing(pl.col("value_now"))))
-    assert len(both) == len(expected) and set(changed["feature"]) == set()
+    assert len(both) == len(expected) and set(changed["feature"]) <= REDEFINED
 
 
 def test_a_stored_run_and_campaign_give_their_outcome(unpacked):

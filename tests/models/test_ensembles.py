@@ -4,12 +4,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from drawn import ENSEMBLES, SMALL_SIZES, ordered_sequences, small, table
+from drawn import ENSEMBLES, SMALL_SIZES, small, table
 from imblearn.under_sampling import NeighbourhoodCleaningRule
 from logs import WINDOW, random_log, read_csv, rebuy
 from sklearn.metrics import roc_auc_score
 
-from rebuy.models import BlendingClassifier, FFMClassifier, SubTimeUnderSampler, VoteStackingClassifier
+from rebuy.models import (
+    BlendingClassifier,
+    DeepCatBoostClassifier,
+    FFMClassifier,
+    SubTimeUnderSampler,
+    VoteStackingClassifier,
+)
+from rebuy.models.boosters import CatBoostClassifier
 from rebuy.models.linear import LogisticClassifier, Scaler
 from rebuy.models.stacking import time_clusters
 from rebuy.models.trees import LightGBMClassifier, tree_contributions
@@ -130,14 +137,37 @@ def test_incremental_blending_adds_xgboost_only_while_it_helps():
     assert aucs == sorted(set(aucs)) and aucs[-1] > aucs[0] + 0.2 and len(blend.members_) == len(aucs)
 
 
-@pytest.mark.parametrize("name", [*ENSEMBLES, "deep-catboost"])
-def test_random_labels_leave_an_ensemble_at_chance(name):
-    X, y = table(2400, log_odds=lambda X: 0 * X[:, 0])
-    sequences = ordered_sequences(np.arange(2400) % 2)
-    model = small(name).fit(X[:400], y[:400], sequences=sequences[:400])
-    probability = model.predict_proba(X[400:], sequences=sequences[400:])[:, 1]
-    assert roc_auc_score(y[400:], probability) == pytest.approx(0.5, abs=0.04)
-    assert probability.std() < 0.12  # a leak between layers would make it confident
+class Memoriser(LogisticClassifier):
+    """Knows the label of every row that it was trained on, and nothing of any other."""
+
+    def _fit(self, data):
+        self.seen_ = dict(zip(data.X[:, 0], data.y, strict=True))
+
+    def _predict(self, inputs):
+        return np.array([0.01 + 0.98 * self.seen_.get(key, 0.5) for key in inputs.X[:, 0]])
+
+
+@pytest.mark.parametrize("name", ENSEMBLES)
+def test_an_ensemble_gives_no_weight_to_a_member_that_only_memorises(name):
+    (X, y), (X_new, _) = table(1500), table(1500, seed=1)
+    X = np.column_stack([np.arange(len(X)), X])
+    model = small(name).set_params(estimators=[Memoriser(), LogisticClassifier()], folds=3).fit(X, y)
+    # New rows under the training rows' keys: a member judged on rows that it had seen would now speak for the blend.
+    probability = model.predict_proba(np.column_stack([X[:, 0], X_new]))[:, 1]
+    assert roc_auc_score(table(1500, seed=1)[1], probability) > 0.8
+
+
+def test_deep_catboosts_second_layer_learns_from_scores_of_unseen_rows(monkeypatch):
+    seen, real = [], CatBoostClassifier._fit
+    monkeypatch.setattr(CatBoostClassifier, "_fit", lambda self, data: seen.append(data) or real(self, data))
+    monkeypatch.setattr(
+        DeepCatBoostClassifier,
+        "_catboost",
+        lambda self, depth, *_: Memoriser() if depth == 8 else CatBoostClassifier(2),
+    )
+    X, y = table(400)
+    DeepCatBoostClassifier(subset_share=1, depths=(2,)).fit(np.nan_to_num(X, nan=9) + np.arange(400)[:, None] * 20, y)
+    assert seen[0].offset == pytest.approx(0)
 
 
 @pytest.mark.parametrize(("name", "balance"), [("dabigru", "none"), ("deepgbm", "subtime"), ("xgboost", "subtime")])

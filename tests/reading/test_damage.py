@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 from pathlib import Path
 
 import exports
@@ -38,7 +39,11 @@ def result_or_clear_error(content):
     try:
         found = inspect_log(read_events("log", timezone="Europe/Paris"))
     except InputError as error:
-        assert "log" in str(error) or "No " in str(error)
+        message = error.with_flags
+        assert re.search(r"(?<!the )\blog\b", message), "the file is named"
+        assert re.search(
+            r"(\. |: |; )(Check|Choose|Download|Export|Give|Mend|Name|Remove|Save|Say|Split|Unpack|Add|If) ", message
+        ), "and a mend"
     else:
         assert found["events"] + sum(found["left_out"].values()) == found["rows"]
 

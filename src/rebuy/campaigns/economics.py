@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from scipy.optimize import brentq
+from scipy.stats import norm
 
-_Z_SIGNIFICANCE, _Z_POWER = 1.959964, 0.841621  # 5% two-sided, 80%
+_Z_SIGNIFICANCE, _Z_POWER = norm.ppf([0.975, 0.8])  # 5% two-sided, 80%
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def smallest_detectable_effect(rate: float, contacted: int, held_out: int) -> fl
 
     def shortfall(uplift: float) -> float:
         variance = max(0.0, (rate + uplift) * (1 - rate - uplift)) / contacted + rate * (1 - rate) / held_out
-        return (_Z_SIGNIFICANCE + _Z_POWER) * math.sqrt(variance) - uplift
+        return float(_Z_SIGNIFICANCE + _Z_POWER) * math.sqrt(variance) - uplift
 
     if min(contacted, held_out) < 10 or shortfall(1 - rate) >= 0:
         return None

@@ -23,8 +23,14 @@ _QUIET_DAYS = 7  # a shop may really have had no order for this long
 def outcome(run_dir: str | os.PathLike[str], events: Events, sent: date | str | None = None) -> dict[str, Any]:
     """Judge a run, and its campaign if it has one, on a later log. Returns what `rebuy outcome --json` prints.
 
-    The effect is counted from `sent` (by default the day after the scored log ended) to the end of the horizon, or for
-    one whole horizon if less than a third of it was left.
+    Args:
+        run_dir: The run's folder.
+        events: The later log, from `read_events`.
+        sent: The day the campaign went out; by default the day after the scored log ended. The effect is counted from
+            then to the end of the horizon, or for one whole horizon if less than a third of it was left.
+
+    >>> rebuy.outcome("november", rebuy.read_events("later-orders.csv"))["horizon_open"]
+    False
     """
     folder = Path(run_dir)
     record, scores, assigned = RunRecord.read(folder), read_scores(folder), read_assignment(folder)
@@ -38,8 +44,9 @@ def outcome(run_dir: str | os.PathLike[str], events: Events, sent: date | str | 
     if "merchant_id" not in events.account.files[0].columns and scores["merchant_id"].n_unique() > 1:
         raise InputError("The run had merchants, but this log has none. Name them with --column merchant_id=HEADER.")
     later = pl.concat(
-        shard.filter(IS_PURCHASE).join(scores, on=PAIR, how="semi").select(*PAIR, "amount", day=DAY)
-        for shard in events.each_shard()
+        events.log.map(
+            lambda rows: rows.filter(IS_PURCHASE).join(scores, on=PAIR, how="semi").select(*PAIR, "amount", day=DAY)
+        )
     )
 
     notes, is_open = [], events.last_day < period.end
@@ -62,7 +69,7 @@ def outcome(run_dir: str | os.PathLike[str], events: Events, sent: date | str | 
         "sent": str(period.start) if len(assigned) else None,
         "until": str(min(period.end, events.last_day)) if len(assigned) else None,
         "model": _realised(_with_returns(untouched, later, horizon)),
-        **_effects(_with_returns(assigned, later, period), bool(events.digest["amount"].sum()), notes),
+        **_effects(_with_returns(assigned, later, period), events.log.has("amount"), notes),
         "notes": notes,
     }
 

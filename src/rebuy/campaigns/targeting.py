@@ -12,7 +12,7 @@ from rebuy.campaigns.economics import Economics, economics, smallest_detectable_
 from rebuy.campaigns.run_folder import RunRecord, read_scores, refuse_to_lose_assignment, write_assignment
 from rebuy.support.errors import InputError, listing
 from rebuy.support.outputs import updating
-from rebuy.support.progress import log
+from rebuy.support.progress import logger
 from rebuy.support.spreadsheets import write_for_spreadsheet
 
 
@@ -45,15 +45,21 @@ def target(
     """Write `contact.csv`, `holdout.csv` and `assignment.json` into a run's folder. Each buyer appears once.
 
     Args:
+        run_dir: The run's folder.
         top: How many of the likeliest buyers to take, holdout included.
         budget: Or what there is to spend; it buys `budget / cost` contacts, and the holdout comes on top.
         cost: A coupon's cost.
         margin: The profit on a repeat, before the coupon.
         uplift: The assumed rise in the repeat rate: 0.02 is two points.
         merchant: Only this merchant's new buyers.
-        holdout: The share left uncontacted, drawn at random by `seed`.
+        holdout: The share left uncontacted, drawn at random.
+        seed: Fixes that draw.
         include_returned: Keep pairs that have already come back.
         force: Replace an earlier assignment.
+
+    >>> campaign = rebuy.target("november", top=50)
+    >>> len(campaign.contact), len(campaign.holdout)
+    (40, 10)
     """
     options = {name: value for name, value in locals().items() if name not in ("run_dir", "force")}
     wanted, folder = _pool_size(top, budget, cost, margin, uplift, holdout), Path(run_dir)
@@ -63,9 +69,9 @@ def target(
         record = RunRecord.read(folder)
         eligible, left_out = _eligible(read_scores(folder), record, merchant, include_returned)
         if len(eligible) < wanted:
-            log.warning(f"Only {len(eligible):,} buyers are eligible, so all of them are taken.")
+            logger.warning(f"Only {len(eligible):,} buyers are eligible, so all of them are taken.")
         if record.verdict == "unclear":
-            log.warning(
+            logger.warning(
                 "This run's ranking could not be told from chance, so the list may be no better than a random one."
             )
         assigned = draw_holdout(eligible.head(wanted), holdout, seed)
@@ -74,7 +80,7 @@ def target(
         write_for_spreadsheet(held, staging / "holdout.csv")
         write_assignment(staging, assigned, options)
     if cost is not None and margin is not None and margin <= cost:
-        log.warning(
+        logger.warning(
             f"--margin {margin:g} is no more than a coupon's cost. It is money earned on an order, not a share."
         )
     anyway = float(contact["probability"].sum())

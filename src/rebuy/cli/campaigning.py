@@ -57,5 +57,5 @@ def outcome(
     from rebuy.campaigns import outcome
     from rebuy.campaigns.run_folder import RunRecord
 
-    found = outcome.outcome(run_dir, reading.read_like(logs, RunRecord.read(run_dir).read_options), sent)
+    found = outcome.outcome(run_dir, reading.read(logs, RunRecord.read(run_dir).read_options), sent)
     print(json.dumps(found, indent=2) if as_json else outcome_summary(found))

@@ -25,7 +25,7 @@ def _load(context: typer.Context, path: Path | None) -> None:
     try:
         context.default_map = _defaults(path or DEFAULT_PATH, context)
     except InputError as error:
-        fail(f"In {path or DEFAULT_PATH}: {error}")
+        fail(f"In {path or DEFAULT_PATH}: {error.with_flags}")
 
 
 CONFIG_FLAG = Annotated[

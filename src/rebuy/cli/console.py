@@ -14,7 +14,7 @@ from typing import NoReturn
 import typer
 
 from rebuy.support.errors import InputError
-from rebuy.support.progress import interrupted, log, showing
+from rebuy.support.progress import interrupted, logger, showing
 
 _WHOLE = "Earlier results are unchanged."
 
@@ -63,8 +63,8 @@ def terminal() -> Iterator[None]:
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bars = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
     handler = _Handler()
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGINT, signal.SIGTERM):  # so that a kill also cleans up
             signal.signal(number, _interrupt)
@@ -73,7 +73,7 @@ def terminal() -> Iterator[None]:
         with showing(bars):
             yield
     except InputError as error:
-        fail(str(error))
+        fail(error.with_flags)
     except KeyboardInterrupt:
         _stop()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -93,5 +93,5 @@ def terminal() -> Iterator[None]:
             fail(f"{error}. {_WHOLE} Check the path and its permissions.")
         raise
     finally:
-        log.removeHandler(handler)
+        logger.removeHandler(handler)
         interrupted.clear()

@@ -13,7 +13,6 @@ from rebuy.support.errors import InputError, require_choice
 if TYPE_CHECKING:
     from rebuy.reading.events import Events
     from rebuy.reading.layout import ReadOptions
-    from rebuy.spark.log import SparkLog
 
 Logs = Annotated[
     list[str], Argument(metavar="LOG...", help="Files, folders or zips of orders or events; or a Tmall folder.")
@@ -56,16 +55,13 @@ class Reading:
             named_values("--column", self.column), self.timezone, self.date_order, self.decimal, self.memory
         )
 
-    def read(self, logs: list[str]) -> "Events":
-        from rebuy.reading.log import read_log
+    def read(self, logs: list[str], earlier: dict[str, Any] | None = None) -> "Events":
+        """With `earlier`, a run's options: its zone and, where this log has them, its columns. Flags win."""
+        from rebuy.reading.log import read_log, read_log_like
 
+        if earlier:
+            return read_log_like(logs, self.options(), earlier, self.buyers, self.pairs)
         return read_log(logs, self.options(), self.buyers, self.pairs)
-
-    def read_like(self, logs: list[str], earlier: dict[str, Any]) -> "Events":
-        """Read a log with an earlier run's zone and, where this log has them, its columns. Flags win."""
-        from rebuy.reading.log import read_log_like
-
-        return read_log_like(logs, self.options(), earlier, self.buyers, self.pairs)
 
 
 @dataclass(frozen=True)
@@ -73,14 +69,13 @@ class Engine:
     engine: Annotated[str, Option(metavar="NAME", help="local or spark.")] = "local"
     spark_master: Annotated[str | None, Option(metavar="URL", help="Spark's master. Default: local[*].")] = None
 
-    @property
-    def is_spark(self) -> bool:
+    def read(self, logs: list[str], reading: Reading, earlier: dict[str, Any] | None = None) -> "Events":
+        """Where a log is read decides the engine of all that follows."""
         require_choice("--engine", self.engine, ("local", "spark"))
-        if self.spark_master and self.engine != "spark":
-            raise InputError("--spark-master needs --engine spark. Add that, or leave it out.")
-        return self.engine == "spark"
-
-    def read(self, logs: list[str], reading: Reading, earlier: dict[str, Any] | None = None) -> "SparkLog":
+        if self.engine == "local":
+            if self.spark_master:
+                raise InputError("--spark-master needs --engine spark. Add that, or leave it out.")
+            return reading.read(logs, earlier)
         from rebuy.spark.reading import read_log
         from rebuy.spark.session import session
 

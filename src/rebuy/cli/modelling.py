@@ -1,6 +1,5 @@
 """Commands that train or apply a model: run, score and demo."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +8,7 @@ from typer import Argument, Option
 from rebuy.cli.app import command
 from rebuy.cli.console import say
 from rebuy.cli.flags import Engine, Features, Force, Horizon, Learning, Logs, Reading, WindowFlag
-from rebuy.cli.summaries import run_summary, short_reading
+from rebuy.cli.summaries import run_summary
 from rebuy.forecasting.registry import AUTO, MODELS
 from rebuy.support.errors import InputError, require_choice
 
@@ -32,7 +31,7 @@ def run(
     horizon: Horizon = None,
     model: Annotated[str, Option(metavar="NAME", help=f"{AUTO}, {', '.join(MODELS)}.")] = "auto",
     time_limit: Annotated[
-        str | None, Option(metavar="TIME", help="Such as 90s, 20m or 4h. Training is scaled to fit.")
+        str | None, Option(metavar="TIME", help="Such as 90s, 20m or 4h. Training stops then.")
     ] = None,
     out: RunFolder = DEFAULT_OUT,
     force: Force = False,
@@ -43,14 +42,7 @@ def run(
     untrained = RepeatBuyerModel(
         horizon, model=model, time_limit=time_limit, features=features.given(), **learning.given()
     )
-    if engine.is_spark:
-        from rebuy.spark import jobs
-
-        metrics = jobs.run(engine.read(logs, reading), out, window=window, model=untrained, force=force)
-        say(short_reading(json.loads((out / "inspect.json").read_text(encoding="utf-8"))))
-        say(run_summary(metrics, out))
-    else:
-        _run(reading.read(logs), out, window, untrained, force)
+    _run(engine.read(logs, reading), out, window, untrained, force)
 
 
 @command
@@ -66,8 +58,9 @@ def score(
     ] = False,
 ) -> None:
     """Score a newer log with a saved model."""
-    from rebuy.pipeline.model import load
-    from rebuy.pipeline.run_files import has_test_pairs, write_submission
+    from rebuy.pipeline.model import load, scores_of
+    from rebuy.pipeline.run_files import is_submission, write_submission
+    from rebuy.pipeline.scoring import write_scores
     from rebuy.support.outputs import replacing
 
     model = load(model_dir)
@@ -75,22 +68,13 @@ def score(
         raise InputError(f"Scores are written as CSV, not {out.suffix}. End --out in .csv.")
     if out.is_dir() or any(Path(log).resolve() == out.resolve() for log in logs):
         raise InputError(f"--out {out} is a folder or the log itself. Name a new file, such as scores.csv.")
-    earlier = model._fitted.source["options"]
     with replacing(out) as staged:
-        spark_log = engine.read(logs, reading, earlier) if engine.is_spark else None
-        events = spark_log.events if spark_log else reading.read_like(logs, earlier)
-        if submission and (window or not has_test_pairs(events)):
+        events = engine.read(logs, reading, model.fitted_.provenance["input"]["options"])
+        if submission and (window or events.pairs is None or not is_submission(events.account, events.pairs)):
             raise InputError("--submission needs a Tmall folder with its test file, and no --window.")
-        if spark_log:
-            from rebuy.spark import blobs, jobs, writing
-
-            pairs = writing.write_scores(blobs.on_disk(jobs.scored(model, spark_log, window)), staged).total()
-        else:
-            scores = model.score(events, window)
-            scores.write_csv(staged)
-            pairs = len(scores)
-        if submission:
-            write_submission(staged, staged, events)
+        pairs = len(write_scores(scores_of(model, events, window), staged))
+        if submission and events.pairs is not None:
+            write_submission(staged, staged, events.pairs)
     say(f"Scored {pairs:,} new pairs into {out}.")
 
 
@@ -116,7 +100,5 @@ def demo(
 
 def _run(events: "Events", out: Path, window: str | None, model: "RepeatBuyerModel", force: bool) -> None:
     from rebuy.pipeline import run
-    from rebuy.pipeline.inspection import inspect_log
 
-    say(short_reading(inspect_log(events)))
     say(run_summary(run.run(events, out, window=window, model=model, force=force), out))

@@ -1,12 +1,12 @@
 """Results in words, for the terminal."""
 
 from pathlib import Path
-from typing import Any
 
+from rebuy.evaluation.records import Metrics
 from rebuy.forecasting.registry import MODELS
 
 
-def run_summary(metrics: dict[str, Any], out: Path) -> str:
+def run_summary(metrics: Metrics, out: Path) -> str:
     from rebuy.evaluation.metrics import VERDICTS
 
     expected, training = metrics["expected_repeaters"], metrics["training"]
@@ -39,41 +39,3 @@ def run_summary(metrics: dict[str, Any], out: Path) -> str:
         f"Verdict: {metrics['verdict']}. {VERDICTS[metrics['verdict']]}",
     ]
     return "\n".join(lines)
-
-
-def short_reading(found: dict[str, Any]) -> str:
-    sources = " and ".join(dict.fromkeys(file["source"] for file in found["files"]))
-    revenue = "" if found["revenue"] is None else f", revenue {found['revenue']:,.2f}"
-    left_out = "; ".join(f"{count:,} {reason}" for reason, count in found["left_out"].items())
-    return (
-        f"Read {found['rows']:,} rows ({sources}) from {found['first_day']} to {found['last_day']}: "
-        f"{found['orders']:,} orders, {found['buyers']:,} buyers, {found['merchants']:,} "
-        f"merchant{'s' * (found['merchants'] != 1)}{revenue}." + (f"\nLeft out: {left_out}." if left_out else "")
-    )
-
-
-def long_reading(found: dict[str, Any]) -> str:
-    def counts(named: dict[str, int]) -> list[str]:
-        return [f"  {count:>12,}  {name}" for name, count in named.items()]
-
-    lines = []
-    for file in found["files"]:
-        lines += [f"{file['name']}: {file['source']} ({file['form']})"]
-        lines += [f"  {field:<15} {header}" for field, header in file["columns"].items()]
-        lines += [f"  Dates: {file['date_format']}. Zone: {file['zone']}.", ""]
-    lines += [
-        f"From {found['first_day']} to {found['last_day']}",
-        *counts({name: found[name] for name in ("orders", "buyers", "merchants")}),
-    ]
-    if found["revenue"] is not None:
-        lines.append(f"  {found['revenue']:>12,.2f}  revenue")
-    lines += [
-        "",
-        f"Of {found['rows']:,} rows",
-        *counts({f"kept: {action}": count for action, count in found["actions"].items()}),
-    ]
-    lines += counts({f"left out: {reason}": count for reason, count in found["left_out"].items()})
-    lines += [f"  line {row['line']} of {row['file']}: {row['reason']}" for row in found["rejected"]]
-    lines += ["", "Promotions (spikes of new buyers)" if found["promotions"] else "No spike of new buyers stands out."]
-    lines += [f"  --window {each['window']}  {each['new_pairs']:>10,} new" for each in found["promotions"]]
-    return "\n".join([*lines, "", found["history"]["note"]])

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from rebuy.cli.app import command
 from rebuy.cli.console import printable, say
 from rebuy.cli.flags import Engine, Features, Horizon, JsonFlag, Logs, Reading, Seed, WindowFlag
-from rebuy.cli.summaries import long_reading
+from rebuy.report.reading import long_reading
 from rebuy.support.errors import InputError
 
 
@@ -27,7 +27,7 @@ def inspect(logs: Logs, reading: Reading, as_json: JsonFlag = False) -> None:
 def cohort(logs: Logs, reading: Reading, window: WindowFlag = None, horizon: Horizon = None) -> None:
     """Print a window's new pairs and their labels as CSV. An empty label is not yet known."""
     from rebuy.pipeline.inspection import inspect_log
-    from rebuy.pipeline.task import cohort_table
+    from rebuy.pipeline.tasks import cohort_table
 
     events = reading.read(logs)
     inspect_log(events)  # for its warnings
@@ -50,8 +50,9 @@ def features(
     """Write the feature table of a window's cohort, or of the supplied pairs."""
     from rebuy.features.options import FeatureOptions
     from rebuy.features.recipe import Recipe
-    from rebuy.pipeline.export import catalogue, feature_parts, feature_recipe, write_features
-    from rebuy.pipeline.task import settle_window
+    from rebuy.features.sides import SideTables
+    from rebuy.pipeline.export import catalogue, features_of, write_features
+    from rebuy.pipeline.tasks import task_for
 
     options = FeatureOptions(**sizes.given())
     if show_list and not logs:
@@ -61,20 +62,15 @@ def features(
         raise InputError("Give a LOG and --out PATH to write features, or --list to see the catalogue.")
     if out and any(Path(log).resolve() == Path(out).resolve() for log in logs):
         raise InputError(f"--out {out} is the log itself. Name another path.")
-    if engine.is_spark and out and not show_list:
-        from rebuy.spark import jobs, writing
-
-        table = jobs.features(engine.read(logs, reading), window, horizon=horizon, seed=seed, features=sizes.given())
-        writing.write_features(table, out)
-        say(f"Wrote the features to {out}.")
-        return
-    events, settled = settle_window(reading.read(logs), window)
-    recipe = feature_recipe(events, settled, horizon, options)
-    if show_list:
-        sys.stdout.write(catalogue(recipe).write_csv())
-    elif out:
-        rows = write_features(feature_parts(events, settled, recipe, seed), Path(out))
+    events = engine.read(logs, reading)
+    if out and not show_list:
+        table, recipe, rows = features_of(events, window, horizon, seed, sizes.given())
+        write_features(table, out, rows)
         say(f"Wrote {len(recipe.features):,} features of {rows:,} pairs to {out}.")
+    else:
+        task = task_for(events, window, horizon)
+        recipe = Recipe.for_log(events.log, SideTables(events.buyers, task.columns), task, options)
+        sys.stdout.write(catalogue(recipe).write_csv())
 
 
 @command

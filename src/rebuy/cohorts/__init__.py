@@ -1,1 +1,1 @@
-"""Who is new in a window, and whether they came back."""
+"""Who is scored, as of when, and how earlier cohorts turned out."""

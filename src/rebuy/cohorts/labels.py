@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from rebuy.cohorts.window import Window
-from rebuy.reading.events import DAY, IS_PURCHASE, PAIR, Events
+from rebuy.reading.events import DAY, IS_PURCHASE, PAIR
 
 
 def purchase_days(events: pl.DataFrame) -> pl.DataFrame:
@@ -41,11 +41,6 @@ def label(window: Window, horizon: int, last_day: date) -> pl.Expr:
     """1 for a repeat within the horizon; otherwise 0, or null while the horizon is open."""
     is_closed = (last_day - window.end).days >= horizon
     return pl.when(pl.col("wait") <= horizon).then(1).otherwise(0 if is_closed else None).cast(pl.Int8).alias("label")
-
-
-def labelled_cohort(events: Events, window: Window, horizon: int) -> pl.DataFrame:
-    members = pl.concat(cohorts_of(purchase_days(shard), [window]) for shard in events.each_shard())
-    return members.select(*PAIR, label(window, horizon, events.last_day)).sort(PAIR)
 
 
 def new_pairs_by_day(events: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,10 @@ def day_number(day: date) -> int:
     return (day - EPOCH).days
 
 
+def add_days(day: date, days: int) -> date:
+    return day + timedelta(int(days))
+
+
 @dataclass(frozen=True, order=True)
 class Window:
     """Days from `start` to `end`, both included. The end of `end` is the cutoff."""

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import norm, rankdata
 
+from rebuy.evaluation.records import Estimate
 from rebuy.support.arrays import Array
 
-Z_95 = 1.959964
+Z_95 = float(norm.ppf(0.975))
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class Interval:
     estimate: float
     low: float
     high: float
+
+    def record(self) -> Estimate:
+        return Estimate(estimate=self.estimate, low=self.low, high=self.high)
 
 
 @dataclass(frozen=True)

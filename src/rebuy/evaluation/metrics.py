@@ -1,13 +1,13 @@
 """The figures in `metrics.json`."""
 
-from dataclasses import asdict
-from typing import Any
+from typing import cast
 
 import numpy as np
 from scipy.stats import binom
 from sklearn.metrics import average_precision_score
 
 from rebuy.evaluation.auc import Auc, Interval
+from rebuy.evaluation.records import Figures, Metrics
 from rebuy.support.arrays import Array, logit, sigmoid
 
 VERDICTS = {
@@ -17,7 +17,7 @@ VERDICTS = {
 }
 
 
-def figures(y: Array, probability: Array, auc: Auc) -> dict[str, Any]:
+def figures(y: Array, probability: Array, auc: Auc) -> Figures:
     interval = auc.interval()
     return {
         "auc": interval.estimate,
@@ -31,18 +31,13 @@ def figures(y: Array, probability: Array, auc: Auc) -> dict[str, Any]:
     }
 
 
-def judge(y: Array, probability: Array, baseline: Array, buyers: Array, cohorts: Array) -> dict[str, Any]:
+def judge(y: Array, probability: Array, baseline: Array, buyers: Array, cohorts: Array) -> Metrics:
     """The verdict, and the model's figures beside the baseline's."""
     ours, theirs = (Auc.of(y, score, buyers, cohorts) for score in (probability, baseline))
     gain = ours.gain_over(theirs)
     verdict = "unclear" if ours.interval().low <= 0.5 else "useful" if gain.low > 0 else "baseline"
-    return {
-        "verdict": verdict,
-        "actual_rate": float(y.mean()),
-        **figures(y, probability, ours),
-        "gain_over_baseline": asdict(gain),
-        "baseline": figures(y, baseline, theirs),
-    }
+    metrics = Metrics(verdict=verdict, actual_rate=float(y.mean())) | cast(Metrics, figures(y, probability, ours))
+    return metrics | {"gain_over_baseline": gain.record(), "baseline": figures(y, baseline, theirs)}
 
 
 def gains_curve(y: Array, score: Array) -> Array:

@@ -1,20 +1,15 @@
 """Choosing which rows train a model and which judge it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from rebuy.cohorts.outcomes import Outcomes
 from rebuy.evaluation.metrics import judge
-from rebuy.forecasting.forecaster import Forecaster
-from rebuy.forecasting.outcomes import Outcomes
-from rebuy.models.base import Inputs, Training
-from rebuy.models.linear import LogisticClassifier
-from rebuy.models.selection import take
+from rebuy.evaluation.records import Metrics, ValidationRecord
 from rebuy.models.splits import grouped_folds
 from rebuy.support.arrays import Array
-from rebuy.support.progress import track
 
 LEAST_TO_LEARN = 15  # of the rarer class; below this only the fixed model is fitted, and nothing is judged
 LEAST_TO_BACKTEST = 50
@@ -55,7 +50,7 @@ def plan_validation(outcomes: Outcomes, folds: int, seed: int, most_splits: int 
     if splits := _backtest(outcomes, min(MOST_ORIGINS, most_splits or MOST_ORIGINS)):
         return Validation("backtest", splits)
     if _judged(outcomes).minority < LEAST_TO_LEARN:
-        outcomes = replace(outcomes, horizon=int(np.median(outcomes.observed)))
+        outcomes = outcomes.within(int(np.median(outcomes.observed)))
     judged = _judged(outcomes)
     if judged.minority < LEAST_TO_LEARN:
         return Validation("none", [])
@@ -69,46 +64,26 @@ def plan_validation(outcomes: Outcomes, folds: int, seed: int, most_splits: int 
     )
 
 
-def validate(
-    validation: Validation,
-    new_model: Callable[[], Forecaster],
-    X: Array,
-    chosen: int,
-    rfm_columns: Array,
-    sequences: Any = None,
-) -> dict[str, Any]:
-    """For each split, fit and judge a new model (on the first `chosen` columns) and the baseline."""
-    ours = [
-        new_model().fit(X[:, :chosen], split.train, sequences).predict_rows(X, split.test.rows, sequences)
-        for split in track(validation.splits, "Judging")
-    ]
-    return summarise(validation, ours, [baseline(X, split, rfm_columns) for split in validation.splits])
-
-
-def summarise(validation: Validation, ours: list[Array], baselines: list[Array]) -> dict[str, Any]:
+def summarise(validation: Validation, ours: list[Array], baselines: list[Array], horizon: int) -> Metrics:
     tests = [split.test for split in validation.splits]
     y, buyers = (np.concatenate([getattr(test, name) for test in tests] or [[]]) for name in ("y", "buyers"))
-    about = {"method": validation.method, "splits": len(tests), "pairs": len(y), "repeaters": int(y.sum())}
+    about = ValidationRecord(
+        method=validation.method,
+        splits=len(tests),
+        pairs=len(y),
+        repeaters=int(y.sum()),
+        note=validation.describe(horizon),
+    )
     if not 0 < y.sum() < len(y):
         return {"verdict": "unclear", "auc": None, "validation": about}
-    return {
-        **judge(y, np.concatenate(ours), np.concatenate(baselines), buyers, ranked_together(tests)),
-        "validation": about,
-    }
+    judged = judge(y, np.concatenate(ours), np.concatenate(baselines), buyers, ranked_together(tests))
+    judged["validation"] = about
+    return judged
 
 
 def ranked_together(tests: Sequence[Outcomes]) -> Array:
     """Different fits have different levels, so only one fit's scores for one cohort are ranked against each other."""
     return np.concatenate([test.cutoff.astype(np.int64) * len(tests) + index for index, test in enumerate(tests)])
-
-
-def baseline(X: Array, split: Split, rfm_columns: Array) -> Array:
-    """Logistic regression on recency, frequency and spend."""
-    train = split.train.closed()
-    model = LogisticClassifier(penalties=(1.0,))._learn(
-        Training(take(X, train.rows, rfm_columns), y=train.y, groups=train.buyers)
-    )
-    return model._probability(Inputs(take(X, split.test.rows, rfm_columns)))
 
 
 def _judged(outcomes: Outcomes) -> Outcomes:

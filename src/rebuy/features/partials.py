@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rebuy.features.kernels import add_rows
-from rebuy.features.keys import KeyIndex, joint_keys, writable
 from rebuy.support.arrays import Array
+from rebuy.support.keys import KeyIndex, joint_keys, writable
 
 
 @dataclass(frozen=True)

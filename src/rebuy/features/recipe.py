@@ -1,28 +1,35 @@
 """A recipe fixes which columns are computed and how, so that a saved model sees on any log what it saw in training."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, fields, replace
+from datetime import date
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from rebuy.cohorts.task import Task
 from rebuy.cohorts.window import Window
 from rebuy.features.families import activity, hidden, interaction, loyalty, market, money
 from rebuy.features.families.supplied import Attribute, find_attributes, supplied
+from rebuy.features.latent import factors
 from rebuy.features.latent.basis import LATENT_FAMILIES, Basis
+from rebuy.features.latent.feedback import Feedback
 from rebuy.features.options import FeatureOptions
 from rebuy.features.rollup import ANY, GROUP_DIMENSIONS, ID_DIMENSIONS, SUMS, Shard
+from rebuy.features.sequences import EventSequences, build_sequences
 from rebuy.features.shape import LogShape
+from rebuy.features.sides import SideTables
 from rebuy.features.spans import Spans
 from rebuy.features.spec import Feature
 from rebuy.features.tallies import Tally
 from rebuy.features.totals import Totals
 from rebuy.features.view import CohortView
-from rebuy.reading.events import ACTIONS, Events
+from rebuy.reading.events import ACTIONS, Log
 from rebuy.support.arrays import Array
 from rebuy.support.errors import InputError, listing
-from rebuy.support.progress import log
+from rebuy.support.progress import logger
 
 _DECLARATIONS = (
     activity.counts,
@@ -42,6 +49,15 @@ _DECLARATIONS = (
 
 
 @dataclass(frozen=True)
+class Piece:
+    """Some pairs, with a row of features for each."""
+
+    pairs: pl.DataFrame
+    values: Array
+    sequences: EventSequences | None = None
+
+
+@dataclass(frozen=True)
 class Recipe:
     shape: LogShape
     options: FeatureOptions
@@ -50,10 +66,12 @@ class Recipe:
     names: tuple[str, ...] | None = None
     """The features to compute, in order; by default all of the chosen families'."""
     basis: Basis = field(default_factory=Basis)
+    feedback_definition: int = factors.DEFINITION
+    has_sequences: bool = False
 
     @classmethod
-    def for_log(cls, events: Events, window: Window, horizon: int, options: FeatureOptions) -> "Recipe":
-        recipe = cls(LogShape.of(events, window, options), options, horizon, find_attributes(events))
+    def for_log(cls, log: Log, sides: SideTables, task: Task, options: FeatureOptions) -> "Recipe":
+        recipe = cls(LogShape.of(log, sides, task.window, options), options, task.horizon, find_attributes(sides))
         if not recipe.features:
             raise InputError(
                 f"This log supports no feature of the families {listing(options.families)}. Add counts to --families."
@@ -75,7 +93,7 @@ class Recipe:
         def declared() -> Iterator[Feature]:
             for declaration in _DECLARATIONS:
                 yield from declaration(self.shape)
-            yield from hidden.hidden(self.shape, self.options)
+            yield from hidden.hidden(self.shape, self.options, self.feedback_definition)
             yield from supplied(self.attributes)
 
         return {feature.name: feature for feature in declared() if all(map(self.shape.supports, feature.tallies))}
@@ -105,40 +123,43 @@ class Recipe:
     def only(self, names: Collection[str]) -> "Recipe":
         return replace(self, names=tuple(names))
 
-    def spans(self, events: Events, window: Window) -> Spans:
-        return Spans(window, events.first_day, self.shape.months, self.shape.month_days, self.horizon)
+    @property
+    def definitions(self) -> dict[str, int]:
+        return {feature.name: feature.definition for feature in self.features}
 
-    def compute(self, shard: Shard, pairs: pl.DataFrame, spans: Spans, totals: Totals) -> Array:
-        """The features of some of a shard's pairs, a row for each."""
-        view = CohortView(shard, pairs, spans, totals, self.basis)
-        matrix = np.empty((len(pairs), len(self.features)), np.float32, order="F")
+    @property
+    def fit_feedback(self) -> Callable[[pl.DataFrame], Feedback | None]:
+        return partial(Feedback.fit, size=self.options.factors, definition=self.feedback_definition)
+
+    def spans(self, first_day: date, window: Window) -> Spans:
+        return Spans(window, first_day, self.shape.months, self.shape.month_days, self.horizon)
+
+    def compute(self, shard: Shard, pairs: pl.DataFrame, sides: SideTables, spans: Spans, totals: Totals) -> Piece:
+        """The features of some of a shard's pairs."""
+        view = CohortView(shard, sides.joined_to(pairs), spans, totals, self.basis)
+        values = np.empty((len(pairs), len(self.features)), np.float32, order="F")
         for column, feature in enumerate(self.features):
-            matrix[:, column] = feature.compute(view)
-        return matrix
+            values[:, column] = feature.compute(view)
+        return Piece(pairs, values, build_sequences(shard, pairs, spans.cutoff) if self.has_sequences else None)
 
-    def check_fits(self, events: Events, window: Window) -> None:
+    def check_fits(self, shape: LogShape, sides: SideTables, names_merchants: bool) -> None:
         """Refuse a log that lacks something the features are made from."""
-        shape, tallies = LogShape.of(events, window, self.options), self.tallies
-        used = {name for tally in tallies for name in (*tally.dimensions, tally.of, tally.measure)}
+        used = {name for tally in self.tallies for name in (*tally.dimensions, tally.of, tally.measure)}
         lacking = [SUMS.get(name, name) for name in self.shape.columns if name in used and name not in shape.columns]
-        given = {
-            f"{table}.{name}"
-            for table, frame in (("buyer", events.buyers), ("pair", events.pairs))
-            if frame is not None
-            for name in frame.columns
-        }
-        needed = {
-            attribute.key
-            for attribute, feature in zip(self.attributes, supplied(self.attributes), strict=True)
-            if feature.name in self.columns
-        }
-        lacking += sorted(needed - given)
-        if self.shape.is_marketplace and not any("merchant_id" in file.columns for file in events.account.files):
+        attributes = zip(self.attributes, supplied(self.attributes), strict=True)
+        lacking += sorted(
+            {attribute.key for attribute, feature in attributes if feature.name in self.columns} - sides.keys
+        )
+        if self.shape.is_marketplace and not names_merchants:
             lacking.append("merchant")
-        if unseen := sorted({tally.action for tally in tallies} - {ANY, *shape.actions}):
-            log.warning(f"The model uses {listing(unseen)} events and this log has none, so its scores may be off.")
+        if unseen := sorted({tally.action for tally in self.tallies} - {ANY, *shape.actions}):
+            logger.warning(f"The model uses {listing(unseen)} events and this log has none, so its scores may be off.")
         if lacking:
             raise InputError(
                 f"The model uses {listing(lacking)}, which this log lacks. Give the same --column, --buyers and "
                 "--pairs as in training, or train a model on this log."
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached formulas, which cannot be pickled."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from rebuy.features.keys import KeyIndex, joint_keys, text_keys, writable
 from rebuy.reading.events import ACTIONS, DAY
 from rebuy.support.arrays import Array
+from rebuy.support.keys import KeyIndex, joint_keys, text_keys, writable
 
 Dimensions = tuple[str, ...]
 

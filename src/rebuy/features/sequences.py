@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import polars as pl
 
-from rebuy.features.keys import text_keys
 from rebuy.features.rollup import ANY, GROUP_DIMENSIONS, Shard
 from rebuy.support.arrays import Array
+from rebuy.support.keys import text_keys
 
 KINDS = 3
 MOST_DAYS, MOST_EVENTS_A_DAY = 12, 8
@@ -58,6 +58,13 @@ class EventSequences:
     def arrays(self) -> list[Array]:
         row, event = self.events()
         return [row, self.people[self.rows], *(getattr(self, field.name)[event] for field in fields(self)[3:])]
+
+    @classmethod
+    def invented(cls, pairs: int) -> "EventSequences":
+        """One event for each pair, to check a loaded model with."""
+        rows, zeros = np.arange(pairs), np.zeros((pairs, len(_IDS)), np.uint64)
+        kind, step = (rows % KINDS).astype(np.int8), np.zeros(pairs, np.int8)
+        return cls(rows, np.arange(pairs + 1), zeros[:, :2], zeros, kind, step, rows, rows % 2 == 0, rows + 1.0)
 
     @classmethod
     def joined(cls, parts: Sequence[tuple[Array, "EventSequences"]]) -> "EventSequences":

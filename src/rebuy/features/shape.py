@@ -7,8 +7,9 @@ import polars as pl
 from rebuy.cohorts.window import Window
 from rebuy.features.options import FeatureOptions
 from rebuy.features.rollup import ANY, GROUP_DIMENSIONS, ID_DIMENSIONS, SUMS
+from rebuy.features.sides import SideTables
 from rebuy.features.tallies import Tally
-from rebuy.reading.events import ACTIONS, Events
+from rebuy.reading.events import ACTIONS, Log
 
 _SAME_AS_PAIR_IN_ONE_SHOP = ("buyer", "buyer_brand", "buyer_category")
 
@@ -25,21 +26,21 @@ class LogShape:
     month_days: int
 
     @classmethod
-    def of(cls, events: Events, window: Window, options: FeatureOptions) -> "LogShape":
-        digest = events.until(window.end).digest
+    def of(cls, log: Log, sides: SideTables, window: Window, options: FeatureOptions) -> "LogShape":
+        digest = log.until(window.end).digest
         sources = {f"{name}_id": name for name in ID_DIMENSIONS[2:]} | {source: name for name, source in SUMS.items()}
         columns = [name for source, name in sources.items() if digest[source].sum()]
-        if events.buyers is not None:
+        if sides.buyers is not None:
             columns += [
-                name for name in GROUP_DIMENSIONS if name in events.buyers.columns and events.buyers[name].count()
+                name for name in GROUP_DIMENSIONS if name in sides.buyers.columns and sides.buyers[name].count()
             ]
-        history = (window.end - events.first_day).days + 1
+        history = (window.end - log.first_day).days + 1
         month_days = options.month_days or max(1, min(30, history // options.months))
         return cls(
             actions=tuple(action for action in ACTIONS if action in digest["action"].cast(pl.String)),
             columns=tuple(columns),
             is_marketplace=digest["lowest_merchant"].min() != digest["highest_merchant"].max(),
-            has_history=events.first_day < window.start,
+            has_history=log.first_day < window.start,
             months=min(options.months, history // month_days) if history > 1 else 0,
             month_days=month_days,
         )

@@ -17,6 +17,8 @@ class Feature:
     """What it is made from. A log that cannot supply these does not get the feature."""
     compute: Callable[[CohortView], Array]
     is_share: bool = False
+    definition: int = 1
+    """Raised whenever the values change. Saved models record it, and keep the definition that they were trained on."""
 
 
 @dataclass(frozen=True)

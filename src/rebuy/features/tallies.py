@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from rebuy.features.kernels import sightings, sum_by_span
-from rebuy.features.keys import joint_keys
 from rebuy.features.partials import Partial
 from rebuy.features.rollup import SUMS, Dimensions, Rows, Shard
 from rebuy.features.spans import ALL, BEFORE, Spans
 from rebuy.support.arrays import Array
+from rebuy.support.keys import joint_keys
 
 PROFILES: dict[str, Dimensions] = {
     "shop": (),

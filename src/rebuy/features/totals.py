@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from rebuy.features.kernels import add_rows, gather_columns
-from rebuy.features.keys import KeyIndex, writable
 from rebuy.features.latent.feedback import Feedback
 from rebuy.features.partials import Partial
 from rebuy.features.rollup import FRACTIONS, SUMS
 from rebuy.features.spans import Spans
 from rebuy.features.tallies import EXPOSURE_FRACTIONS, Tally
 from rebuy.support.arrays import Array
+from rebuy.support.keys import KeyIndex, writable
 
 MEAN, DEVIATION, MAXIMUM, MEDIAN = range(4)  # the rows of a spread
 SINCE_FIRST, SINCE_LAST = range(2)  # the rows of `dates`, in days before the cutoff

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from rebuy.cohorts.window import day_number
-from rebuy.features.keys import KeyIndex, text_keys
 from rebuy.features.latent.basis import Basis
 from rebuy.features.partials import Partial
 from rebuy.features.rollup import ANY, Rows, Shard
@@ -16,6 +15,7 @@ from rebuy.features.spans import Spans
 from rebuy.features.tallies import PROFILES, Counter, Tally
 from rebuy.features.totals import Total, Totals, finish
 from rebuy.support.arrays import Array
+from rebuy.support.keys import KeyIndex, text_keys
 
 T = TypeVar("T")
 _PRODUCT = ("item", "category", "brand")

@@ -1,1 +1,1 @@
-"""From earlier cohorts' outcomes to a probability for each pair of the next one."""
+"""Heads: each learns one target from examples, and predicts it for new pairs."""

@@ -1,7 +1,7 @@
 """The default model: a blend of linear and boosted rankers, sized to the data, with its level forecast separately.
 
-Each cohort is labelled by the days it has had so far, and its own repeat rate enters as an offset. So open cohorts
-teach too, and the rankers learn who returns within a cohort, never what a cohort's level was.
+Cohorts whose horizon is still open are used, labelled by the days observed. Each cohort's own repeat rate enters as
+an offset, so the rankers learn who returns within a cohort, and not what that cohort's level was.
 """
 
 from collections.abc import Sequence
@@ -11,57 +11,62 @@ import lightgbm
 import numpy as np
 from scipy.optimize import minimize
 
-from rebuy.forecasting.forecaster import Forecaster, cohort_spread
+from rebuy.cohorts.outcomes import RETURN_CURVE_POWER, Outcomes, usual_curve
+from rebuy.forecasting.examples import Examples
+from rebuy.forecasting.head import RepeatHead, cohort_spread
 from rebuy.forecasting.level import forecast_level
-from rebuy.forecasting.outcomes import RETURN_CURVE_POWER, Outcomes
 from rebuy.models.calibration import shift_to_match
 from rebuy.models.linear import Scaler, linear_score, log_loss, ridge_logistic
-from rebuy.models.selection import Selection, take
 from rebuy.models.splits import grouped_folds
-from rebuy.models.trees import leaf_size, lightgbm_settings, tree_contributions
+from rebuy.models.trees import leaf_size, lightgbm_settings, stop_at_deadline, tree_contributions
 from rebuy.support.arrays import Array, logit, sigmoid
 
 TOP_K, MOST_TREES = 100, 500
 SCREENING_CELLS = 20_000_000
-PLENTY = 3000  # repeaters; from here on, trees are deeper and three folds are enough
-HALF_LIFE = 0.4  # of the history: a cohort this much older counts half
+MANY_REPEATERS = 3000  # from here on, trees are deeper and three folds are enough
 EVEN_BLEND_PULL = 20
+PRIOR_INFORMATION = 10  # a cohort's own rate counts as much as the usual one once it has about this many repeaters
+BASIC_FEATURES = ("pair_days_since_first_purchase", "pair_items_bought")  # always kept, with recency, frequency, spend
 
 
-class AutoForecaster(Forecaster):
-    def __init__(self, core: Sequence[int], top_k: int | None, seed: int, most_trees: int | None = None) -> None:
-        self.core, self.top_k, self.seed = list(core), top_k, seed
-        self.most_trees = most_trees or MOST_TREES
+class AutoHead(RepeatHead):
+    kind = "auto-head"
+    stored = (*RepeatHead.stored, "scaler_", "beta_", "boosters_", "tree_share_", "shift_")
 
-    def fit(self, X: Array, outcomes: Outcomes, sequences: Any = None) -> Self:
-        y, offset, weights = outcomes.y, _cohort_offsets(outcomes), _weights(outcomes)
-        evidence = outcomes.minority
-        top_k = self.top_k or TOP_K
-        self.selection_ = Selection().fit(X, outcomes.rows, y, top_k, self.seed, offset, SCREENING_CELLS)
-        columns = self.selection_.columns_ = np.union1d(self.selection_.columns_, self.core).astype(np.int64)
-        kept = take(X, outcomes.rows, columns)
-        fold = grouped_folds(outcomes.buyers, y, 3 if evidence > PLENTY else 5, self.seed)
+    def __init__(self, top_k: int | None, seed: int) -> None:
+        self._top_k, self._seed = top_k or TOP_K, seed
+
+    def fit(self, examples: Examples) -> Self:
+        outcomes, basic = examples.outcomes, {*examples.rfm, *BASIC_FEATURES}
+        y, offset, weights = outcomes.y, _cohort_offsets(outcomes), outcomes.weights
+        has_many = outcomes.minority > MANY_REPEATERS
+        self.screening_ = examples.screen(self._top_k, self._seed, SCREENING_CELLS, offset)
+        best = basic.union(examples.names[column] for column in self.screening_.columns_.tolist())
+        self.features_ = [name for name in examples.names[: examples.candidates] if name in best]
+        kept = examples.values(self.features_)
+        fold = grouped_folds(outcomes.buyers, y, 3 if has_many else 5, self._seed)
         self.scaler_ = Scaler().fit(kept)
         Z = self.scaler_.transform(kept)
 
-        is_core = np.isin(columns, self.core)
-        simple, simple_scores = _linear(Z[:, is_core], y, offset, weights, fold, (10.0,))
+        is_basic = np.array([name in basic for name in self.features_])
+        simple, simple_scores = _linear(Z[:, is_basic], y, offset, weights, fold, (10.0,))
         broad, broad_scores = _linear(Z, y, offset, weights, fold, (3000.0, 300.0))
-        self.boosters_, tree_scores = self._trees(kept, y, offset, weights, fold, evidence)
+        self.boosters_, tree_scores = self._trees(kept, y, offset, weights, fold, has_many)
         scores = np.column_stack([simple_scores, broad_scores, tree_scores])
         shares = _blend(scores, y, offset, weights)
         self.beta_ = shares[1] * broad
-        self.beta_[np.append(is_core, True)] += shares[0] * simple
+        self.beta_[np.append(is_basic, True)] += shares[0] * simple
         self.tree_share_ = float(shares[2])
 
         log_odds = scores @ shares
         if len(np.unique(outcomes.cutoff)) == 1 and len(outcomes.closed()):
             self.shift_ = shift_to_match(log_odds, float(y.sum()))
             self.drift_ = cohort_spread(sigmoid(log_odds + self.shift_), outcomes)
+            self.curve_ = usual_curve(outcomes.horizon)
             return self
         base = float(offset[np.argmax(outcomes.observed)])
         level = forecast_level(log_odds + base, outcomes)
-        self.shift_, self.drift_ = base + level.shift, level.deviation
+        self.shift_, self.drift_, self.curve_ = base + level.shift, level.deviation, level.curve
         return self
 
     def predict(self, kept: Array, sequences: Any = None) -> Array:
@@ -73,23 +78,23 @@ class AutoForecaster(Forecaster):
         return np.asarray(self.scaler_.transform(kept) * self.beta_[:-1] + self.tree_share_ * trees)
 
     def _trees(
-        self, X: Array, y: Array, offset: Array, weights: Array, fold: Array, evidence: int
+        self, X: Array, y: Array, offset: Array, weights: Array, fold: Array, has_many: bool
     ) -> tuple[list[lightgbm.Booster], Array]:
         """One booster for each fold, all stopped where their held-out loss is least, and their out-of-fold scores."""
         settings = lightgbm_settings(
-            self.seed,
-            learning_rate=min(0.3, (0.11 if evidence > PLENTY else 0.07) * (MOST_TREES / self.most_trees) ** 0.5),
-            num_leaves=31 if evidence > PLENTY else 4,
-            min_data_in_leaf=leaf_size(300 if evidence > PLENTY else 100, len(y)),
+            self._seed,
+            learning_rate=0.11 if has_many else 0.07,
+            num_leaves=31 if has_many else 4,
+            min_data_in_leaf=leaf_size(300 if has_many else 100, len(y)),
             feature_fraction=0.15 if X.shape[1] >= TOP_K else 0.3,
             max_bin=31,
-            lambda_l2=200 if evidence > PLENTY else 50,
+            lambda_l2=200 if has_many else 50,
         )
         splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
         data = lightgbm.Dataset(X, y, weight=weights, init_score=offset, params=settings)
-        stop = lightgbm.early_stopping(20, verbose=False)
+        stops: list[Any] = [lightgbm.early_stopping(20, verbose=False), stop_at_deadline]
         result: dict[str, Any] = lightgbm.cv(
-            settings, data, self.most_trees, folds=splits, callbacks=[stop], return_cvbooster=True
+            settings, data, MOST_TREES, folds=splits, callbacks=stops, return_cvbooster=True
         )
         boosters = [lightgbm.Booster(model_str=each.model_to_string()) for each in result["cvbooster"].boosters]
         scores = np.zeros(len(y))
@@ -104,15 +109,8 @@ def _cohort_offsets(outcomes: Outcomes) -> Array:
     usual = RETURN_CURVE_POWER * np.log(outcomes.observed / outcomes.horizon)
     usual = sigmoid(usual + shift_to_match(usual, float(outcomes.y.sum())))
     seen, size = np.bincount(cohort, outcomes.y)[cohort], np.bincount(cohort)[cohort]
-    imagined = 10 / (usual * (1 - usual))
-    return logit((seen + imagined * usual) / (size + imagined))
-
-
-def _weights(outcomes: Outcomes) -> Array:
-    """Recent cohorts count for more, and a pair in several overlapping windows counts once in all."""
-    age = (outcomes.cutoff.max() - outcomes.cutoff) / (outcomes.cutoff.max() - outcomes.first_day + 1)
-    recency = 0.5 ** (age / HALF_LIFE)
-    return np.asarray(recency / recency.mean() * len(np.unique(outcomes.pairs)) / len(outcomes))
+    prior_pairs = PRIOR_INFORMATION / (usual * (1 - usual))
+    return logit((seen + prior_pairs * usual) / (size + prior_pairs))
 
 
 def _linear(

@@ -4,23 +4,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from rebuy.forecasting.forecaster import Forecaster
-from rebuy.forecasting.outcomes import RETURN_CURVE_POWER, Outcomes
+from rebuy.cohorts.outcomes import RETURN_CURVE_POWER, usual_curve
+from rebuy.forecasting.examples import Examples
+from rebuy.forecasting.head import RepeatHead
 from rebuy.models.calibration import shift_to_match
 from rebuy.models.linear import Scaler
-from rebuy.models.selection import Selection, take
 from rebuy.support.arrays import Array, sigmoid
 
 # Log-odds per standard deviation of recency, frequency and spend: modest, and in the directions that usually hold.
 WEIGHTS = np.array([-0.1, 0.3, 0.2])
 
 
-class FixedForecaster(Forecaster):
-    def __init__(self, rfm_columns: Array) -> None:
-        self.selection_ = Selection.of(rfm_columns)
+class FixedHead(RepeatHead):
+    kind = "fixed-head"
+    stored = (*RepeatHead.stored, "scaler_", "level_")
 
-    def fit(self, X: Array, outcomes: Outcomes, sequences: Any = None) -> Self:
-        kept = take(X, outcomes.rows, self.selection_.columns_)
+    def fit(self, examples: Examples) -> Self:
+        self.features_, outcomes = examples.rfm, examples.outcomes
+        kept, self.curve_ = examples.values(self.features_), usual_curve(outcomes.horizon)
         self.scaler_ = Scaler().fit(kept)
         still_open = RETURN_CURVE_POWER * np.log(outcomes.observed / outcomes.horizon)
         repeaters = float(np.clip(outcomes.y.sum(), 0.5, len(outcomes) - 0.5))

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from rebuy.models.store import Part
 from rebuy.reading.formats import memory_table
 from rebuy.support.arrays import Array
 from rebuy.support.errors import InputError
@@ -48,11 +49,15 @@ class Training(Inputs):
     times: Array | None = None
 
 
-class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A binary classifier on arrays or data frames. Missing values are welcome, and text columns are categories."""
+class Classifier(Part, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A binary classifier on arrays or data frames. Missing values are welcome, and text columns are categories.
 
-    _reads_sequences: ClassVar[bool] = False
-    _is_calibrated: ClassVar[bool] = False
+    `fit`, `predict` and `predict_proba` check what users give. Ensembles and heads call `learn` and `probability`.
+    """
+
+    stored: ClassVar[tuple[str, ...]] = ("only_rate_",)
+    reads_sequences: ClassVar[bool] = False
+    is_calibrated: ClassVar[bool] = False
     random_state: int | None
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, times: Any = None, sequences: Any = None) -> Self:
@@ -71,16 +76,16 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise InputError(f"{name} has {len(given)} entries for {len(table)} rows. Give one for each row.")
         groups = np.arange(len(table)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
         times = None if times is None else rankdata(np.asarray(times), "dense")
-        return self._learn(
+        return self.learn(
             Training(table, sequences, tuple(map(int, self.categories_)), y=labels, groups=groups, times=times)
         )
 
     def predict_proba(self, X: Any, *, sequences: Any = None) -> Array:
-        probability = self._probability(self._inputs(X, sequences))
+        probability = self.probability(self._inputs(X, sequences))
         return np.column_stack([1 - probability, probability])
 
     def predict(self, X: Any, *, sequences: Any = None) -> Array:
-        is_positive = self._decide(self._inputs(X, sequences))
+        is_positive = self.decide(self._inputs(X, sequences))
         return np.asarray(self.classes_[is_positive.astype(int)])
 
     def __sklearn_tags__(self) -> Any:
@@ -88,14 +93,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan, tags.classifier_tags.multi_class = True, False
         return tags
 
-    def _learn(self, data: Training) -> Self:
+    def learn(self, data: Training) -> Self:
         """Fit to checked data. A part of an ensemble may meet one class only, and then predicts that."""
         self.only_rate_ = None if 0 < data.y.sum() < len(data) else float((data.y.sum() + 0.5) / (len(data) + 1))
         if self.only_rate_ is None:
             self._fit(data)
         return self
 
-    def _probability(self, inputs: Inputs) -> Array:
+    def probability(self, inputs: Inputs) -> Array:
         if self.only_rate_ is not None or not len(inputs):
             return np.full(len(inputs), self.only_rate_, np.float64)
         return np.asarray(self._predict(inputs), dtype=np.float64)
@@ -106,10 +111,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _predict(self, inputs: Inputs) -> Array:
         raise NotImplementedError
 
-    def _decide(self, inputs: Inputs) -> Array:
-        return self._probability(inputs) > 0.5
+    def decide(self, inputs: Inputs) -> Array:
+        return self.probability(inputs) > 0.5
 
-    def _contributions(self, X: Array) -> Array | None:
+    def contributions(self, X: Array) -> Array | None:
         """Each feature's part in each row's log-odds, for models that can tell."""
         return None
 

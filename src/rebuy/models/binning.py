@@ -6,13 +6,20 @@ import numpy as np
 
 from rebuy.models.base import Inputs
 from rebuy.models.splits import at_most
+from rebuy.models.store import Part
 from rebuy.support.arrays import Array
 
 MOST_CATEGORIES = 10_000
 
 
-class Binner:
+class Binner(Part):
     """Quantile bins for numbers and a bin for each category. Codes run on from one column to the next."""
+
+    kind = "bins"
+    stored = (
+        "columns_",
+        "edges_",
+    )
 
     def fit(self, inputs: Inputs, columns: Array, bins: int) -> Self:
         sample = inputs.X[at_most(len(inputs), 50_000, 0)]

@@ -16,6 +16,7 @@ from rebuy.models.forests import BaggedForestClassifier, GradientBoostingClassif
 from rebuy.models.linear import LogisticClassifier
 from rebuy.models.splits import grouped_folds
 from rebuy.support.arrays import Array
+from rebuy.support.deadline import share_of_time, sharing_time
 from rebuy.support.errors import InputError, require_choice
 
 _GRID = np.linspace(0, 1, 1001)
@@ -33,7 +34,17 @@ class BlendingClassifier(Classifier):
         checkpoints: A folder in which finished folds are kept for an interrupted fit.
     """
 
-    _is_calibrated = True
+    kind = "blend"
+    stored = (
+        *Classifier.stored,
+        "method",
+        "members_",
+        "quantiles_",
+        "weights_",
+        "calibration_",
+    )
+
+    is_calibrated = True
 
     def __init__(
         self,
@@ -65,12 +76,14 @@ class BlendingClassifier(Classifier):
         fold = grouped_folds(data.groups, data.y, self.folds, self._seed)
         self.members_: list[FoldModels] = []
         self.quantiles_: list[Array] = []
-        votes = np.column_stack([self._join(estimator, data, fold) for estimator in estimators])
+        with share_of_time(len(estimators) / (len(estimators) + self.incremental)):
+            votes = np.column_stack([self._join(estimator, data, fold) for estimator in sharing_time(estimators)])
         self.weights_ = self._weights(votes, data.y)
         blend = votes @ self.weights_
         self.history_: list[tuple[float | None, float]] = [(None, roc_auc_score(data.y, blend))]
         for step in range(self.incremental):
-            vote = self._join(self._newcomer(step), data, fold)
+            with share_of_time(1 / (self.incremental - step)):
+                vote = self._join(self._newcomer(step), data, fold)
             auc, share = max(
                 (roc_auc_score(data.y, blend + share * (vote - blend)), share) for share in _NEWCOMER_SHARES
             )

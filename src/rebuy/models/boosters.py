@@ -8,12 +8,19 @@ from rebuy.models.base import Classifier, Inputs, Training
 from rebuy.models.splits import holdout
 from rebuy.models.trees import leaf_size
 from rebuy.support.arrays import Array, sigmoid
+from rebuy.support.deadline import FEWEST_TREES, TRIAL_SHARE, is_late, share_of_time
 from rebuy.support.devices import choose_device
 from rebuy.support.extras import require_extra
 
 
 class XGBoostClassifier(Classifier):
     """XGBoost with the settings of the competition's winners."""
+
+    kind = "xgboost"
+    stored = (
+        *Classifier.stored,
+        "booster_",
+    )
 
     def __init__(
         self,
@@ -37,7 +44,7 @@ class XGBoostClassifier(Classifier):
         self.device = device
         self.random_state = random_state
 
-    def _settings(self, rows: int, rate: float) -> dict[str, Any]:
+    def settings(self, rows: int, rate: float) -> dict[str, Any]:
         shared = {name: getattr(self, name) for name in ("learning_rate", "max_depth", "subsample", "colsample_bytree")}
         # The winners' weight of 200 suits 16,000 repeaters; with fewer it would forbid nearly every split.
         return {**shared, "min_child_weight": min(self.min_child_weight, rows * rate * (1 - rate) / 70), "max_bin": 64}
@@ -48,39 +55,59 @@ class XGBoostClassifier(Classifier):
 
         device = choose_device(self.device) if xgboost.build_info()["USE_CUDA"] else "cpu"
         settings = {
-            **self._settings(len(data), float(data.y.mean())),
+            **self.settings(len(data), float(data.y.mean())),
             "objective": "binary:logistic",
             "seed": self._seed,
             "device": device,
         }
-        rounds = self.n_estimators
+        rounds, stop = self.n_estimators, _xgboost_deadline()
         train, check = holdout(data.groups, data.y, self._seed)
         if self.early_stopping_rounds and len(check):
             fitting = xgboost.QuantileDMatrix(data.X[train], data.y[train], max_bin=64)
             checking = xgboost.QuantileDMatrix(data.X[check], data.y[check], ref=fitting, max_bin=64)
-            trial = xgboost.train(
-                settings,
-                fitting,
-                rounds,
-                evals=[(checking, "check")],
-                early_stopping_rounds=self.early_stopping_rounds,
-                verbose_eval=False,
-            )
+            stops = [xgboost.callback.EarlyStopping(rounds=self.early_stopping_rounds), stop]
+            with share_of_time(TRIAL_SHARE):
+                trial = xgboost.train(
+                    settings, fitting, rounds, evals=[(checking, "check")], callbacks=stops, verbose_eval=False
+                )
             rounds = min(rounds, round((trial.best_iteration + 1) * len(data) / len(train)))
-        self.booster_ = xgboost.train(settings, xgboost.QuantileDMatrix(data.X, data.y, max_bin=64), rounds)
+        everything = xgboost.QuantileDMatrix(data.X, data.y, max_bin=64)
+        self.booster_ = xgboost.train(settings, everything, rounds, callbacks=[stop])
         self.booster_.set_param("device", "cpu")
 
     def _predict(self, inputs: Inputs) -> Array:
         return np.asarray(self.booster_.inplace_predict(inputs.X))
 
-    def _contributions(self, X: Array) -> Array:
+    def contributions(self, X: Array) -> Array:
         import xgboost
 
         return np.asarray(self.booster_.predict(xgboost.DMatrix(X), pred_contribs=True, approx_contribs=True))[:, :-1]
 
 
+def _xgboost_deadline() -> Any:
+    from xgboost.callback import TrainingCallback
+
+    class StopAtDeadline(TrainingCallback):
+        def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+            return epoch + 1 >= FEWEST_TREES and is_late()
+
+    return StopAtDeadline()
+
+
+class _CatBoostDeadline:
+    def after_iteration(self, progress: Any) -> bool:
+        """Whether to go on."""
+        return bool(progress.iteration < FEWEST_TREES or not is_late())
+
+
 class CatBoostClassifier(Classifier):
     """CatBoost, stopped early on held-out groups; with `refit`, then trained on all rows for as long."""
+
+    kind = "catboost"
+    stored = (
+        *Classifier.stored,
+        "model_",
+    )
 
     def __init__(
         self,
@@ -124,7 +151,10 @@ class CatBoostClassifier(Classifier):
                 "allow_writing_files": False,
                 "logging_level": "Silent",
             }
-            return catboost.CatBoost(settings).fit(_pool(data.take(rows), data.y[rows]), **stopping)
+            callbacks = None if is_gpu else [_CatBoostDeadline()]  # its GPU trainer takes none
+            return catboost.CatBoost(settings).fit(
+                _pool(data.take(rows), data.y[rows]), callbacks=callbacks, **stopping
+            )
 
         train, check = holdout(data.groups, data.y, self._seed, parts=6 if self.refit else 10)
         if not np.any(np.nan_to_num(data.X[train]) != np.nan_to_num(data.X[train[0]])):  # CatBoost refuses these
@@ -132,10 +162,9 @@ class CatBoostClassifier(Classifier):
             return
         iterations = min(self.iterations, 100)
         if len(check):
-            patience = round(4 / self.learning_rate)
-            self.model_ = trained(
-                train, self.iterations, eval_set=_pool(data.take(check), data.y[check]), early_stopping_rounds=patience
-            )
+            patience, checking = round(4 / self.learning_rate), _pool(data.take(check), data.y[check])
+            with share_of_time(TRIAL_SHARE if self.refit else 1):
+                self.model_ = trained(train, self.iterations, eval_set=checking, early_stopping_rounds=patience)
             iterations = round(self.model_.tree_count_ * len(data) / len(train))
         if self.refit or not len(check):
             self.model_ = trained(np.arange(len(data)), iterations)

@@ -2,16 +2,23 @@
 
 from typing import Self
 
-import numpy as np
+from scipy.optimize import brentq
 
 from rebuy.models.linear import ridge_logistic
+from rebuy.models.store import Part
 from rebuy.support.arrays import Array, logit, sigmoid
 
 LEAST_SLOPE = 0.05  # calibration may flatten a ranking, never reverse it
 
 
-class Platt:
+class Platt(Part):
     """A line in log-odds, fitted on held-out rows. With few of them its slope stays near 1."""
+
+    kind = "platt"
+    stored = (
+        "slope_",
+        "intercept_",
+    )
 
     slope_ = 1.0
     intercept_ = 0.0
@@ -31,11 +38,6 @@ class Platt:
 
 def shift_to_match(log_odds: Array, total: float) -> float:
     """The constant that, added to every log-odds, makes the probabilities sum to `total`."""
-    shift = float(logit(total / len(log_odds)) - np.mean(log_odds))
-    for _ in range(50):
-        p = sigmoid(log_odds + shift)
-        step = float(np.clip((total - p.sum()) / max(np.sum(p * (1 - p)), 1e-12), -1, 1))
-        shift += step
-        if abs(step) < 1e-10:
-            break
-    return shift
+    at_mean = float(logit(total / len(log_odds)))
+    bounds = at_mean - log_odds.max() - 1, at_mean - log_odds.min() + 1
+    return float(brentq(lambda shift: logit(sigmoid(log_odds + shift).mean()) - at_mean, *bounds))

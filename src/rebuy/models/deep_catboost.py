@@ -11,6 +11,7 @@ from rebuy.models.folds import FoldModels, gaussian_noise
 from rebuy.models.linear import log_loss
 from rebuy.models.splits import grouped_folds, holdout
 from rebuy.support.arrays import Array, logit
+from rebuy.support.deadline import share_of_time, sharing_time
 
 Rows = TypeVar("Rows", bound=Inputs)
 
@@ -20,6 +21,15 @@ class DeepCatBoostClassifier(Classifier):
 
     In training only, layer 1's out-of-fold log-odds get Gaussian noise of `noise` times their deviation.
     """
+
+    kind = "deep-catboost"
+    stored = (
+        *Classifier.stored,
+        "subsets_",
+        "first_",
+        "second_",
+        "weights_",
+    )
 
     def __init__(
         self,
@@ -46,19 +56,22 @@ class DeepCatBoostClassifier(Classifier):
         size = int(np.ceil(self.subset_share * width))
         self.subsets_ = [np.sort(rng.choice(width, size, replace=False)) for _ in range(self.n_subsets)]
         fold = grouped_folds(data.groups, data.y, self.folds, self._seed)
-        self.first_ = [
-            FoldModels().fit(self._catboost(8, 0.2, n), _narrowed(data, subset), fold)
-            for n, subset in enumerate(self.subsets_)
-        ]
+        with share_of_time(0.7):
+            self.first_ = [
+                FoldModels().fit(self._catboost(8, 0.2, n), _narrowed(data, subset), fold)
+                for n, subset in enumerate(sharing_time(self.subsets_))
+            ]
         scores = logit(np.column_stack([models.out_of_fold for models in self.first_]))
         noisy = _fused(data, scores, gaussian_noise(scores, self.noise, rng))
 
         train, check = holdout(data.groups, data.y, self._seed + 1, parts=20)
-        self.second_ = [self._catboost(depth, 0.08, n)._learn(noisy.take(train)) for n, depth in enumerate(self.depths)]
+        self.second_ = [
+            self._catboost(depth, 0.08, n).learn(noisy.take(train)) for n, depth in enumerate(sharing_time(self.depths))
+        ]
         self.weights_ = np.ones(len(self.second_))
         if len(check):  # by held-out likelihood, tempered so that a near tie stays an average
             held = _fused(data, scores).take(check)
-            losses = np.array([log_loss(held.y, logit(model._probability(held))) for model in self.second_])
+            losses = np.array([log_loss(held.y, logit(model.probability(held))) for model in self.second_])
             self.weights_ = np.exp((losses.min() - losses) * np.sqrt(len(check)))
 
     def _predict(self, inputs: Inputs) -> Array:
@@ -67,7 +80,7 @@ class DeepCatBoostClassifier(Classifier):
         ]
         fused = _fused(inputs, logit(np.column_stack(scores)))
         return np.asarray(
-            np.average([model._probability(fused) for model in self.second_], axis=0, weights=self.weights_)
+            np.average([model.probability(fused) for model in self.second_], axis=0, weights=self.weights_)
         )
 
     def _catboost(self, depth: int, rate: float, number: int) -> CatBoostClassifier:

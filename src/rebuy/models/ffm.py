@@ -9,10 +9,19 @@ from rebuy.models.selection import Selection
 from rebuy.models.splits import holdout
 from rebuy.support.arrays import Array, logit, sigmoid
 from rebuy.support.compiling import compiled
+from rebuy.support.deadline import is_late
 
 
 class FFMClassifier(Classifier):
     """Each of the best `n_fields` features is binned, and each bin has `k` factors for every other field."""
+
+    kind = "ffm"
+    stored = (
+        *Classifier.stored,
+        "binner_",
+        "factors_",
+        "bias_",
+    )
 
     def __init__(
         self,
@@ -51,7 +60,7 @@ class FFMClassifier(Classifier):
             best, since_best = min(best, loss), 0 if loss < best else since_best + 1
             if since_best == 0:
                 self.factors_ = factors.copy()
-            elif since_best == 2:
+            if since_best == 2 or is_late():
                 break
 
     def _predict(self, inputs: Inputs) -> Array:

@@ -13,10 +13,11 @@ from sklearn.base import clone
 
 from rebuy._version import __version__
 from rebuy.models.base import Classifier, Inputs, Training
-from rebuy.models.store import checksums, read_state, verify, write_state
+from rebuy.models.store import Part, checksums, read_state, verify, write_state
 from rebuy.support.arrays import Array
+from rebuy.support.deadline import is_late, sharing_time
 from rebuy.support.outputs import replacing, write_json
-from rebuy.support.progress import log, track
+from rebuy.support.progress import logger, track
 
 
 class ForeignClassifier(Classifier):
@@ -39,8 +40,11 @@ def members(estimators: Sequence[Any]) -> list[Classifier]:
     return [clone(each) if isinstance(each, Classifier) else ForeignClassifier(each) for each in bare]
 
 
-class FoldModels:
+class FoldModels(Part):
     """A model for each fold, trained without it. New rows get their mean."""
+
+    kind = "fold-models"
+    stored = ("models_",)
 
     def fit(
         self,
@@ -53,10 +57,11 @@ class FoldModels:
         """Each model trains on the `allowed` rows outside its fold and predicts the whole fold, as `out_of_fold`."""
         self.models_: list[Classifier] = []
         self._out_of_fold = np.zeros(len(data))
-        for k in track(np.unique(fold).tolist(), type(estimator).__name__.removesuffix("Classifier")):
+        folds = np.unique(fold).tolist()
+        for k in track(sharing_time(folds), type(estimator).__name__.removesuffix("Classifier"), len(folds)):
             rows = np.flatnonzero((fold != k) if allowed is None else (fold != k) & allowed)
             self.models_.append(_trained(estimator, data.take(rows), checkpoints))
-            self._out_of_fold[fold == k] = self.models_[-1]._probability(data.take(np.flatnonzero(fold == k)))
+            self._out_of_fold[fold == k] = self.models_[-1].probability(data.take(np.flatnonzero(fold == k)))
         return self
 
     @property
@@ -64,7 +69,7 @@ class FoldModels:
         return self._out_of_fold
 
     def predict(self, inputs: Inputs) -> Array:
-        return np.asarray(np.mean([model._probability(inputs) for model in self.models_], axis=0))
+        return np.asarray(np.mean([model.probability(inputs) for model in self.models_], axis=0))
 
 
 def gaussian_noise(out_of_fold: Array, deviations: float, rng: np.random.Generator) -> Array:
@@ -77,15 +82,17 @@ def gaussian_noise(out_of_fold: Array, deviations: float, rng: np.random.Generat
 def _trained(estimator: Classifier, data: Training, checkpoints: str | None) -> Classifier:
     model: Classifier = clone(estimator)
     if checkpoints is None or isinstance(model, ForeignClassifier):
-        return model._learn(data)
+        return model.learn(data)
     folder = Path(checkpoints) / _fingerprint(model, data)
     with suppress(OSError, ValueError, KeyError, BadZipFile):  # absent or damaged: train it again
         saved = json.loads((folder / "fold.json").read_text(encoding="utf-8"))
         verify(folder, saved["files"])
         finished: Classifier = read_state(saved["state"], folder)
-        log.info(f"Reusing a finished fold of {type(model).__name__}.")
+        logger.info(f"Reusing a finished fold of {type(model).__name__}.")
         return finished
-    model._learn(data)
+    model.learn(data)
+    if is_late():  # cut short, so not what a later run without a limit would want
+        return model
     with replacing(folder) as staged:
         staged.mkdir()
         state = write_state(model, staged)

@@ -4,12 +4,26 @@ import lightgbm
 import numpy as np
 
 from rebuy.models.base import Classifier, Inputs, Training
-from rebuy.models.trees import LightGBMClassifier, boost, leaf_size, lightgbm_settings, tree_contributions
+from rebuy.models.trees import (
+    LightGBMClassifier,
+    boost,
+    leaf_size,
+    lightgbm_settings,
+    stop_at_deadline,
+    tree_contributions,
+)
 from rebuy.support.arrays import Array
+from rebuy.support.deadline import sharing_time
 
 
 class RandomForestClassifier(Classifier):
     """Deep trees on random rows, each split chosen among the square root of the features."""
+
+    kind = "random-forest"
+    stored = (
+        *Classifier.stored,
+        "booster_",
+    )
 
     def __init__(self, n_estimators: int = 200, min_samples_leaf: int = 50, random_state: int | None = 0) -> None:
         self.n_estimators = n_estimators
@@ -27,17 +41,25 @@ class RandomForestClassifier(Classifier):
             num_leaves=255,
             min_data_in_leaf=leaf_size(self.min_samples_leaf, len(data)),
         )
-        self.booster_ = lightgbm.train(settings, lightgbm.Dataset(data.X, data.y), self.n_estimators)
+        self.booster_ = lightgbm.train(
+            settings, lightgbm.Dataset(data.X, data.y), self.n_estimators, callbacks=[stop_at_deadline]
+        )
 
     def _predict(self, inputs: Inputs) -> Array:
         return np.asarray(np.clip(np.asarray(self.booster_.predict(inputs.X)), 0, 1))
 
-    def _contributions(self, X: Array) -> Array:
+    def contributions(self, X: Array) -> Array:
         return tree_contributions(self.booster_, X)
 
 
 class BaggedForestClassifier(Classifier):
     """The mean of forests, each grown on a bootstrap sample."""
+
+    kind = "bagged-forest"
+    stored = (
+        *Classifier.stored,
+        "forests_",
+    )
 
     def __init__(self, n_forests: int = 5, n_estimators: int = 60, random_state: int | None = 0) -> None:
         self.n_forests = n_forests
@@ -49,10 +71,12 @@ class BaggedForestClassifier(Classifier):
         forests = [
             RandomForestClassifier(self.n_estimators, random_state=self._seed + n) for n in range(self.n_forests)
         ]
-        self.forests_ = [forest._learn(data.take(rng.integers(len(data), size=len(data)))) for forest in forests]
+        self.forests_ = [
+            forest.learn(data.take(rng.integers(len(data), size=len(data)))) for forest in sharing_time(forests)
+        ]
 
     def _predict(self, inputs: Inputs) -> Array:
-        return np.asarray(np.mean([forest._probability(inputs) for forest in self.forests_], axis=0))
+        return np.asarray(np.mean([forest.probability(inputs) for forest in self.forests_], axis=0))
 
 
 class GradientBoostingClassifier(LightGBMClassifier):

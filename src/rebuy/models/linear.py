@@ -8,11 +8,18 @@ from scipy.linalg import solve
 
 from rebuy.models.base import Classifier, Inputs, Training
 from rebuy.models.splits import at_most, holdout
+from rebuy.models.store import Part
 from rebuy.support.arrays import Array, logit, sigmoid
 
 
-class Scaler:
+class Scaler(Part):
     """Signed log1p, then standard scores cut at 4 deviations; a missing value becomes the mean."""
+
+    kind = "scaler"
+    stored = (
+        "mean_",
+        "scale_",
+    )
 
     def fit(self, X: Array) -> Self:
         values = self._compressed(X[at_most(len(X), 50_000, 0)]).astype(np.float64)
@@ -87,6 +94,13 @@ def log_loss(y: Array, log_odds: Array, weights: Array | None = None) -> float:
 class LogisticClassifier(Classifier):
     """Ridge logistic regression on log1p inputs. Of several `penalties`, held-out buyers choose one."""
 
+    kind = "logistic"
+    stored = (
+        *Classifier.stored,
+        "scaler_",
+        "beta_",
+    )
+
     def __init__(self, penalties: Sequence[float] = (3000, 300, 30, 3), random_state: int | None = 0) -> None:
         self.penalties = penalties
         self.random_state = random_state
@@ -104,5 +118,5 @@ class LogisticClassifier(Classifier):
     def _predict(self, inputs: Inputs) -> Array:
         return sigmoid(linear_score(self.scaler_.transform(inputs.X), self.beta_))
 
-    def _contributions(self, X: Array) -> Array:
+    def contributions(self, X: Array) -> Array:
         return np.asarray(self.scaler_.transform(X) * self.beta_[:-1])

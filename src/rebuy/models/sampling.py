@@ -53,19 +53,25 @@ class SubTimeUnderSampler(BaseEstimator):  # type: ignore[misc]
 class UnderSampledClassifier(Classifier):
     """A classifier trained on what sub-time under-sampling keeps. Its probabilities run high until calibrated."""
 
+    kind = "under-sampled"
+    stored = (
+        *Classifier.stored,
+        "estimator_",
+    )
+
     def __init__(self, estimator: Classifier, random_state: int | None = 0) -> None:
         self.estimator = estimator
         self.random_state = random_state
 
     def _fit(self, data: Training) -> None:
         kept = SubTimeUnderSampler(random_state=self._seed).fit(data.X, data.y, times=data.times).sample_indices_
-        self.estimator_: Classifier = clone(self.estimator)._learn(data.take(kept))
+        self.estimator_: Classifier = clone(self.estimator).learn(data.take(kept))
 
     def _predict(self, inputs: Inputs) -> Array:
-        return self.estimator_._probability(inputs)
+        return self.estimator_.probability(inputs)
 
-    def _contributions(self, X: Array) -> Array | None:
-        return self.estimator_._contributions(X) if self.estimator_.only_rate_ is None else None
+    def contributions(self, X: Array) -> Array | None:
+        return self.estimator_.contributions(X) if self.estimator_.only_rate_ is None else None
 
 
 def _take(table: Any, rows: Array) -> Any:

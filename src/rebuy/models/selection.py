@@ -8,23 +8,15 @@ import lightgbm
 import numpy as np
 
 from rebuy.models.splits import at_most
-from rebuy.models.trees import leaf_size, lightgbm_settings
+from rebuy.models.trees import leaf_size, lightgbm_settings, stop_at_deadline
 from rebuy.support.arrays import Array
+from rebuy.support.deadline import share_of_time
 
 SCREENING_CELLS = 60_000_000
 
 
 class Selection:
     """The top features by gain in a quick boosted model, fitted on training rows only."""
-
-    gain_ = cover_ = frequency_ = np.zeros(0)
-
-    @classmethod
-    def of(cls, columns: Array) -> Self:
-        """A selection made by hand, with no ranking behind it."""
-        selection = cls()
-        selection.columns_ = columns
-        return selection
 
     def fit(
         self,
@@ -52,7 +44,9 @@ class Selection:
                 bin_construct_sample_cnt=10_000,
             )
             data = lightgbm.Dataset(values[:, varied], y[sample], init_score=None if offset is None else offset[sample])
-            for tree in lightgbm.train(settings, data, 120).dump_model()["tree_info"]:
+            with share_of_time(0.25):
+                booster = lightgbm.train(settings, data, 120, callbacks=[stop_at_deadline])
+            for tree in booster.dump_model()["tree_info"]:
                 self._add_splits(tree["tree_structure"], varied)
         best = varied[np.argsort(-self.gain_[varied], kind="stable")[:top_k]]
         self.columns_ = np.sort(best) if len(best) else np.arange(1)

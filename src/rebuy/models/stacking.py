@@ -1,7 +1,7 @@
 """Vote-stacking, and the plain stacking that it is compared with."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.metrics import precision_recall_curve
@@ -15,8 +15,9 @@ from rebuy.models.folds import FoldModels, gaussian_noise, members
 from rebuy.models.linear import linear_score, ridge_logistic
 from rebuy.models.splits import grouped_folds
 from rebuy.support.arrays import Array, logit, sigmoid
+from rebuy.support.deadline import share_of_time, sharing_time
 from rebuy.support.errors import InputError
-from rebuy.support.progress import log, track
+from rebuy.support.progress import logger, track
 
 PERIODS = 3
 LAYER_NOISE = 1.5
@@ -30,7 +31,14 @@ class StackingClassifier(Classifier):
         checkpoints: A folder in which finished folds are kept for an interrupted fit.
     """
 
-    _is_calibrated = True
+    kind = "stacking"
+    stored: ClassVar[tuple[str, ...]] = (
+        *Classifier.stored,
+        "layer_",
+        "beta_",
+    )
+
+    is_calibrated = True
 
     def __init__(
         self,
@@ -58,7 +66,7 @@ class StackingClassifier(Classifier):
         kinds = (DeepCatBoostClassifier, DeepGBMClassifier, DABiGRUClassifier)
         usual = [kind(device=self.device, random_state=self._seed) for kind in kinds]
         models = members(usual if self.estimators is None else self.estimators)
-        models = [model for model in models if data.sequences is not None or not model._reads_sequences]
+        models = [model for model in models if data.sequences is not None or not model.reads_sequences]
         if not models:
             raise InputError("A stack needs at least one base model that can be trained. Give estimators or sequences.")
         return models
@@ -67,8 +75,8 @@ class StackingClassifier(Classifier):
         self, models: list[Classifier], data: Training, fold: Array, owner: Array | None = None
     ) -> list[FoldModels]:
         name, layer = "Layer 1" if owner is not None else "Last layer", []
-        for index, model in enumerate(track(models, name)):
-            log.info(f"{name}: {type(model).__name__.removesuffix('Classifier')} on {len(data):,} rows, by fold.")
+        for index, model in enumerate(track(sharing_time(models), name, len(models))):
+            logger.info(f"{name}: {type(model).__name__.removesuffix('Classifier')} on {len(data):,} rows, by fold.")
             layer.append(
                 FoldModels().fit(model, data, fold, None if owner is None else owner == index, self.checkpoints)
             )
@@ -82,13 +90,24 @@ class VoteStackingClassifier(StackingClassifier):
     Takes the arguments of `StackingClassifier`.
     """
 
+    kind = "vote-stacking"
+    stored = (
+        *Classifier.stored,
+        "first_",
+        "second_",
+        "beta_",
+        "calibrations_",
+        "thresholds_",
+    )
+
     def _fit(self, data: Training) -> None:
         fold, models = grouped_folds(data.groups, data.y, self.folds, self._seed), self._base_models(data)
         owner = time_clusters(data.times, len(data), len(models), self._seed)
-        self.first_ = self._layer(models, data, fold, owner)
+        with share_of_time(1 / (1 + len(models))):  # each of its models has only a part of the rows
+            self.first_ = self._layer(models, data, fold, owner)
         first = _out_of_fold(self.first_)
         for model in models:
-            if model._reads_sequences:
+            if model.reads_sequences:
                 model.set_params(side_columns=len(models))
         noise = gaussian_noise(first, LAYER_NOISE, np.random.default_rng(self._seed))
         self.second_ = self._layer(models, data.beside(first + noise), fold)
@@ -105,7 +124,7 @@ class VoteStackingClassifier(StackingClassifier):
     def _predict(self, inputs: Inputs) -> Array:
         return np.asarray(self._votes(inputs).mean(axis=0))
 
-    def _decide(self, inputs: Inputs) -> Array:
+    def decide(self, inputs: Inputs) -> Array:
         return np.asarray((self._votes(inputs) >= self.thresholds_[:, None]).mean(axis=0) > 0.5)
 
     def _votes(self, inputs: Inputs) -> Array:

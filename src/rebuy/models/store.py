@@ -1,43 +1,39 @@
-"""Fitted objects as JSON beside native files. Nothing is pickled, and only listed classes are rebuilt."""
+"""Fitted parts as JSON beside native files. Nothing is pickled, and only subclasses of `Part` are rebuilt."""
 
 import hashlib
-import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import lightgbm
 import numpy as np
 
+from rebuy.support.errors import InputError
 from rebuy.support.extras import require_extra
 
-# Saved models name their classes, so these names and the classes' attributes are part of the format.
-CLASSES = {
-    "models.binning": ("Binner",),
-    "models.blending": ("BlendingClassifier",),
-    "models.boosters": ("CatBoostClassifier", "XGBoostClassifier"),
-    "models.deep.dabigru": ("DABiGRUClassifier", "LSTMClassifier"),
-    "models.deep.deepgbm": ("DeepGBMClassifier",),
-    "models.deep.perceptron": ("NetworkClassifier",),
-    "models.deep_catboost": ("DeepCatBoostClassifier",),
-    "models.ffm": ("FFMClassifier",),
-    "models.folds": ("FoldModels",),
-    "models.forests": ("BaggedForestClassifier", "GradientBoostingClassifier", "RandomForestClassifier"),
-    "models.sampling": ("UnderSampledClassifier",),
-    "models.stacking": ("StackingClassifier", "VoteStackingClassifier"),
-    "models.svm": ("SVMClassifier",),
-    "models.calibration": ("Platt",),
-    "models.linear": ("LogisticClassifier", "Scaler"),
-    "models.selection": ("Selection",),
-    "models.trees": ("LightGBMClassifier",),
-    "forecasting.auto": ("AutoForecaster",),
-    "forecasting.plain": ("PlainForecaster",),
-    "forecasting.fixed": ("FixedForecaster",),
-}
-_MODULE_OF = {name: module for module, names in CLASSES.items() for name in names}
 _SUFFIXES = {"xgboost": ".ubj", "catboost": ".cbm"}
 _ARRAYS = "arrays.npz"
+
+
+class Part:
+    """Something that a saved model holds. Its `kind` and the names in `stored` are the format; its class's name is not.
+
+    `stored` lists the attributes that prediction needs. To change it, raise `version` and convert in `from_state`.
+    """
+
+    kind: ClassVar[str] = ""
+    version: ClassVar[int] = 1
+    stored: ClassVar[tuple[str, ...]] = ()
+
+    def to_state(self) -> dict[str, Any]:
+        return {name.rstrip("_"): getattr(self, name, None) for name in self.stored}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], version: int) -> Self:
+        part = cls.__new__(cls)
+        vars(part).update({name: state[name.rstrip("_")] for name in cls.stored if name.rstrip("_") in state})
+        return part
 
 
 class Weights(dict[str, Any]):
@@ -52,7 +48,7 @@ def write_state(value: Any, folder: Path) -> Any:
         return folder / f"part{sum(1 for _ in folder.glob('part*')) + 1}{suffix}"
 
     def encode(value: Any) -> Any:
-        name, library = type(value).__name__, type(value).__module__.split(".")[0]
+        library = type(value).__module__.split(".")[0]
         if isinstance(value, np.generic):
             return value.item()
         if value is None or isinstance(value, bool | int | float | str):
@@ -73,16 +69,10 @@ def write_state(value: Any, folder: Path) -> Any:
         if library in _SUFFIXES:
             value.save_model(str(path := new_file(_SUFFIXES[library])))
             return {"native": library, "file": path.name}
-        if library == "rebuy" and name in _MODULE_OF:
-            return {
-                "class": name,
-                "state": {
-                    key: encode(item)
-                    for key, item in vars(value).items()
-                    if not key.startswith("_") and key != "checkpoints"
-                },
-            }
-        raise TypeError(f"A {name} cannot be saved without pickle.")
+        if isinstance(value, Part) and value.kind:
+            state = {key: encode(item) for key, item in value.to_state().items()}
+            return {"kind": value.kind, "version": value.version, "state": state}
+        raise TypeError(f"A {type(value).__name__} cannot be saved without pickle.")
 
     state = encode(value)
     np.savez_compressed(folder / _ARRAYS, allow_pickle=False, **arrays)
@@ -90,6 +80,7 @@ def write_state(value: Any, folder: Path) -> Any:
 
 
 def read_state(state: Any, folder: Path) -> Any:
+    kinds = {each.kind: each for each in _subclasses(Part) if "kind" in vars(each)}
     with np.load(folder / _ARRAYS, allow_pickle=False) as file:
         arrays = dict(file)
 
@@ -107,18 +98,21 @@ def read_state(state: Any, folder: Path) -> Any:
                 return lightgbm.Booster(model_str=(folder / Path(name).name).read_text(encoding="utf-8"))
             case {"native": "safetensors" | "xgboost" | "catboost" as library, "file": name}:
                 return _read_native(library, folder / Path(name).name)
-            case {"class": name, "state": attributes}:
-                kind = getattr(import_module(f"rebuy.{_MODULE_OF[name]}"), name)
-                instance = kind.__new__(kind)
-                if "checkpoints" in inspect.signature(kind).parameters:  # a path on the machine that trained it
-                    instance.checkpoints = None
-                vars(instance).update({key: decode(item) for key, item in attributes.items()})
-                return instance
+            case {"kind": kind, "version": version, "state": fields}:
+                if kind not in kinds or version > kinds[kind].version:
+                    raise InputError(f"{folder} holds a part ({kind} {version}) from a newer rebuy. Upgrade rebuy.")
+                return kinds[kind].from_state({key: decode(item) for key, item in fields.items()}, version)
             case dict():
                 raise KeyError(next(iter(node), "an empty entry"))
         return node
 
     return decode(state)
+
+
+def _subclasses(parent: type[Part]) -> Iterator[type[Part]]:
+    for child in parent.__subclasses__():
+        yield child
+        yield from _subclasses(child)
 
 
 def checksums(folder: Path) -> dict[str, str]:

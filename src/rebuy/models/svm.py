@@ -12,6 +12,17 @@ from rebuy.support.arrays import Array, sigmoid
 
 
 class SVMClassifier(Classifier):
+    kind = "svm"
+    stored = (
+        *Classifier.stored,
+        "scaler_",
+        "gamma_",
+        "landmarks_",
+        "weights_",
+        "intercept_",
+        "calibration_",
+    )
+
     def __init__(self, C: float = 0.1, landmarks: int = 300, random_state: int | None = 0) -> None:
         self.C = C
         self.landmarks = landmarks

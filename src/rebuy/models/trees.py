@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from rebuy.models.base import Classifier, Inputs, Training
 from rebuy.models.splits import holdout
 from rebuy.support.arrays import Array
+from rebuy.support.deadline import FEWEST_TREES, TRIAL_SHARE, is_late, share_of_time
 
 
 def lightgbm_settings(seed: int, **settings: Any) -> dict[str, Any]:
@@ -23,6 +24,11 @@ def lightgbm_settings(seed: int, **settings: Any) -> dict[str, Any]:
     }
 
 
+def stop_at_deadline(progress: lightgbm.callback.CallbackEnv) -> None:
+    if progress.iteration + 1 >= FEWEST_TREES and is_late():
+        raise lightgbm.callback.EarlyStopException(progress.iteration, progress.evaluation_result_list or [])
+
+
 def leaf_size(wanted: int, rows: int) -> int:
     """A small table needs smaller leaves, or its trees could not split at all."""
     return max(2, min(wanted, rows // 25))
@@ -33,12 +39,12 @@ def boost(settings: dict[str, Any], data: Training, rounds: int, patience: int |
     everything = lightgbm.Dataset(data.X, data.y, params=settings, free_raw_data=False)
     train, check = holdout(data.groups, data.y, settings["seed"])
     if patience and len(check):
-        stop = lightgbm.early_stopping(patience, verbose=False)
-        trial = lightgbm.train(
-            settings, everything.subset(train.tolist()), rounds, [everything.subset(check.tolist())], callbacks=[stop]
-        )
+        stops: list[Any] = [lightgbm.early_stopping(patience, verbose=False), stop_at_deadline]
+        fitting, checking = everything.subset(train.tolist()), everything.subset(check.tolist())
+        with share_of_time(TRIAL_SHARE):
+            trial = lightgbm.train(settings, fitting, rounds, [checking], callbacks=stops)
         rounds = round(trial.best_iteration * len(data) / len(train))
-    return lightgbm.train(settings, everything, rounds)
+    return lightgbm.train(settings, everything, rounds, callbacks=[stop_at_deadline])
 
 
 def tree_contributions(booster: lightgbm.Booster, X: Array) -> Array:
@@ -78,6 +84,12 @@ def _leaves(node: dict[str, Any]) -> int:
 class LightGBMClassifier(Classifier):
     """Leaf-wise boosted trees with early stopping on held-out groups."""
 
+    kind = "lightgbm"
+    stored = (
+        *Classifier.stored,
+        "booster_",
+    )
+
     def __init__(
         self,
         n_estimators: int = 1500,
@@ -114,5 +126,5 @@ class LightGBMClassifier(Classifier):
     def _predict(self, inputs: Inputs) -> Array:
         return np.asarray(self.booster_.predict(inputs.X))
 
-    def _contributions(self, X: Array) -> Array:
+    def contributions(self, X: Array) -> Array:
         return tree_contributions(self.booster_, X)

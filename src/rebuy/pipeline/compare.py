@@ -9,29 +9,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rebuy.cohorts.outcomes import Outcomes
 from rebuy.evaluation.auc import Auc
 from rebuy.evaluation.validation import Split, plan_validation, ranked_together
-from rebuy.forecasting.forecaster import Forecaster
-from rebuy.forecasting.outcomes import Outcomes
+from rebuy.forecasting.examples import Examples
 from rebuy.forecasting.registry import AUTO, entry, new_classifier
-from rebuy.models.selection import take
 from rebuy.models.splits import at_most
 from rebuy.pipeline.settings import Settings
-from rebuy.pipeline.training import new_forecaster
+from rebuy.pipeline.training import new_head
 from rebuy.support.arrays import Array
 from rebuy.support.errors import InputError, listing
-from rebuy.support.progress import log, track
+from rebuy.support.progress import logger, track
 
 TRAINING_ROWS_JUDGED = 10_000
 FIGURES = ("train_auc", "test_auc", "train_accuracy", "test_accuracy")
-
-
-@dataclass(frozen=True)
-class Dataset:
-    X: Array
-    outcomes: Outcomes
-    core: Sequence[int] = ()
-    sequences: Any = None
 
 
 @dataclass(frozen=True)
@@ -60,11 +51,11 @@ def contenders(settings: Settings, models: Sequence[str], balances: Sequence[str
     if not chosen:
         raise InputError("--models names no model. Give some, such as --models lightgbm,logistic.")
     for each in chosen:
-        new_forecaster(each)
+        new_head(each)
     return chosen
 
 
-def compare(data: Dataset, models: Sequence[Settings], repeats: int = 1, most_splits: int | None = None) -> Comparison:
+def compare(data: Examples, models: Sequence[Settings], repeats: int = 1, most_splits: int | None = None) -> Comparison:
     """Fit every model on every split, once for each of `repeats` seeds."""
     for settings in models:
         if data.sequences is None and not entry(settings.model).top_k:
@@ -80,16 +71,16 @@ def compare(data: Dataset, models: Sequence[Settings], repeats: int = 1, most_sp
         fits += [row | {"split": number} for number, (row, _) in enumerate(results)]
         aucs[settings.model, settings.balance] = _pooled([split.test for _, split in splits], [p for _, p in results])
         auc, seconds = (np.mean([row[name] for row, _ in results]) for name in ("test_auc", "fit_seconds"))
-        log.info(f"{settings.model} (balance: {settings.balance}): AUC {auc:.4f}, {seconds:.0f} s a fit.")
+        logger.info(f"{settings.model} (balance: {settings.balance}): AUC {auc:.4f}, {seconds:.0f} s a fit.")
     return Comparison(
         _summary(pl.DataFrame(fits), aucs), pl.DataFrame(fits), plans[seeds[0]].describe(data.outcomes.horizon)
     )
 
 
-def _fit(data: Dataset, settings: Settings, split: Split) -> tuple[dict[str, Any], Array]:
-    sequences = data.sequences if entry(settings.model).reads_sequences else None
+def _fit(data: Examples, settings: Settings, split: Split) -> tuple[dict[str, Any], Array]:
+    data = data if entry(settings.model).reads_sequences else replace(data, sequences=None)
     started = time.perf_counter()
-    model = new_forecaster(settings, data.core, calibrate=False).fit(data.X, split.train, sequences)
+    model = new_head(settings, calibrate=False).fit(data.of(split.train))
     row = {
         "model": settings.model,
         "balance": settings.balance,
@@ -98,14 +89,10 @@ def _fit(data: Dataset, settings: Settings, split: Split) -> tuple[dict[str, Any
     }
     train = split.train.closed()
     for name, part in (("train", train.take(at_most(len(train), TRAINING_ROWS_JUDGED, 0))), ("test", split.test)):
-        probability, accuracy = _judged(model, data.X, part, sequences)
+        inputs = data.of(part).inputs(model.features_)
+        probability, accuracy = model.predict(*inputs), float(np.mean(model.decide(*inputs) == part.y))
         row |= {f"{name}_auc": _pooled([part], [probability]).value, f"{name}_accuracy": accuracy}
     return row | {"always_no_accuracy": 1 - split.test.y.mean()}, probability
-
-
-def _judged(model: Forecaster, X: Array, part: Outcomes, sequences: Any) -> tuple[Array, float]:
-    inputs = take(X, part.rows, model.selection_.columns_), None if sequences is None else sequences[part.rows]
-    return model.predict(*inputs), float(np.mean(model.decide(*inputs) == part.y))
 
 
 def _pooled(tests: Sequence[Outcomes], scores: Sequence[Array]) -> Auc:

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rebuy.cohorts.outcomes import Outcomes
 from rebuy.cohorts.window import WindowLike
-from rebuy.features.engine import LocalEngine
-from rebuy.forecasting.outcomes import NEVER, Outcomes
+from rebuy.forecasting.examples import Examples
 from rebuy.models.base import as_numbers
-from rebuy.pipeline.compare import Dataset
 from rebuy.pipeline.examples import gather_examples
 from rebuy.pipeline.settings import Settings
-from rebuy.pipeline.task import settle_horizon, settle_window
+from rebuy.pipeline.tasks import engine_for, task_for
 from rebuy.reading.events import Events
 from rebuy.reading.ids import parse_ids
 from rebuy.reading.layout import ReadOptions
@@ -22,16 +21,14 @@ from rebuy.reading.sidecars import numbers_or_text, parse_labels
 from rebuy.support.errors import InputError, listing
 
 
-def from_log(events: Events, window: WindowLike | None, models: Sequence[Settings]) -> Dataset:
-    events, window = settle_window(events, window)
-    horizon = settle_horizon(events, window, models[0].horizon)
-    examples = gather_examples(
-        LocalEngine(events.until(window.end)), window, horizon, models[0], [each.model for each in models]
-    )
-    return Dataset(examples.X[:, : examples.chosen], examples.outcomes, examples.core_columns, examples.sequences)
+def from_log(events: Events, window: WindowLike | None, models: Sequence[Settings]) -> Examples:
+    task = task_for(events, window, models[0].horizon)
+    return gather_examples(engine_for(events, task), task, models[0], [each.model for each in models])[1]
 
 
-def from_table(given: Any, label: str, group: str | None, ignore: Sequence[str], decimal: str | None = None) -> Dataset:
+def from_table(
+    given: Any, label: str, group: str | None, ignore: Sequence[str], decimal: str | None = None
+) -> Examples:
     """Every column but the label, the group and the ignored ones is a feature. Rows without a label are passed over."""
     named = [label, *filter(None, [group]), *ignore]
     table = one_table(given, "the table", ReadOptions({name: name for name in named}))
@@ -46,7 +43,8 @@ def from_table(given: Any, label: str, group: str | None, ignore: Sequence[str],
     features = [numbers_or_text(column, table.name, decimal) for column in rows if column.name not in named]
     if not features or len(set(y)) < 2:
         raise InputError(f"{table.name} needs at least one feature column, and both 1s and 0s in {label}.")
-    numbers, zeros = np.arange(len(y)), np.zeros(len(y), np.int64)
-    groups = parse_ids(rows[group]).fill_null("").rank("dense").to_numpy().astype(np.int64) if group else numbers
-    outcomes = Outcomes(numbers, groups, numbers, zeros, np.where(y == 1, 1, NEVER), zeros, zeros, 1, 0, 1)
-    return Dataset(np.asfortranarray(as_numbers(pl.DataFrame(features), {}, fitting=True)), outcomes)
+    groups = (
+        parse_ids(rows[group]).fill_null("").rank("dense").to_numpy().astype(np.int64) if group else np.arange(len(y))
+    )
+    X = np.asfortranarray(as_numbers(pl.DataFrame(features), {}, fitting=True))
+    return Examples(X, [column.name for column in features], Outcomes.of_labels(y, groups), len(features))

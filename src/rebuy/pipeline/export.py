@@ -1,18 +1,22 @@
-"""The feature table, for users who bring their own model."""
+"""Features and sequences, for users who bring their own model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from rebuy.cohorts.window import Window, WindowLike
-from rebuy.features.engine import LocalEngine
+from rebuy.cohorts.task import SuppliedPairs
+from rebuy.cohorts.window import WindowLike
+from rebuy.features.engine import Table
 from rebuy.features.options import FeatureOptions
-from rebuy.features.recipe import Recipe
-from rebuy.pipeline.task import pairs_to_score, settle_horizon, settle_window
+from rebuy.features.recipe import Piece, Recipe
+from rebuy.features.sequences import EventSequences
+from rebuy.pipeline.tasks import engine_for, task_for
 from rebuy.reading.events import PAIR, Events
-from rebuy.support.arrays import Array
+from rebuy.reading.formats import memory_table
+from rebuy.reading.ids import parse_buyers, parse_ids
 from rebuy.support.errors import InputError
 from rebuy.support.outputs import replacing
 
@@ -30,44 +34,83 @@ def feature_table(
     seed: int = 0,
     features: Mapping[str, Any] | None = None,
 ) -> pl.DataFrame:
-    """The table of `rebuy features`, in memory. `features` is as for `RepeatBuyerModel`."""
-    events, window = settle_window(events, window)
-    recipe = feature_recipe(events, window, horizon, FeatureOptions.of(features))
-    return pl.concat(feature_parts(events, window, recipe, seed)).sort(PAIR)
+    """The table of `rebuy features`, in memory.
+
+    Args:
+        events: From `read_events`.
+        window: The days of first purchases. By default the log's last 7.
+        horizon: For the features that describe how earlier new buyers turned out.
+        seed: Fixes the topics and components.
+        features: Feature families and sizes, as for `RepeatBuyerModel`.
+
+    >>> rebuy.feature_table(events, "2024-11-24..2024-11-27", features={"families": ["money"]}).columns[:3]
+    ['buyer_id', 'merchant_id', 'pair_spend']
+    """
+    return pl.concat(features_of(events, window, horizon, seed, features)[0].parts()).sort(PAIR)
 
 
-def feature_recipe(events: Events, window: Window, horizon: int | None, options: FeatureOptions) -> Recipe:
-    return Recipe.for_log(events, window, settle_horizon(events, window, horizon), options)
+def event_sequences(events: Events, pairs: Any, window: WindowLike | None = None) -> EventSequences:
+    """What `DABiGRUClassifier` reads.
+
+    Args:
+        events: From `read_events`.
+        pairs: A table with `buyer_id` and `merchant_id`. Each row gets a sequence.
+        window: Nothing after its end is used.
+
+    >>> len(rebuy.event_sequences(events, events.to_polars().head(3), "2024-11-27"))
+    3
+    """
+    task, table = task_for(events, window, 1), memory_table(pairs, "pairs")
+    if not set(PAIR) <= set(table.columns) or not table.estimated_rows:
+        raise InputError("pairs needs rows with the columns buyer_id and merchant_id.")
+    rows, engine = table.whole(PAIR), engine_for(events, task)
+    ids = pl.DataFrame([parse_buyers(rows["buyer_id"]), parse_ids(rows["merchant_id"])]).with_columns(cohort=0)
+    recipe = replace(Recipe.for_any_log(FeatureOptions()).only([]), has_sequences=True)
+    sequences = engine.gather(recipe, [task], ids).sequences
+    assert sequences is not None
+    return sequences
 
 
-def feature_parts(events: Events, window: Window, recipe: Recipe, seed: int) -> Iterator[pl.DataFrame]:
-    """The cohort's features, or those of all supplied pairs, in pieces of bounded size."""
-    pairs = (pairs_to_score(events, window, recipe.horizon) if events.pairs is None else events.pairs).select(PAIR)
-    engine = LocalEngine(events.until(window.end))
-    recipe = engine.with_basis(recipe, window, seed)
-    for rows, values in engine.parts(recipe, pairs, window):
-        yield as_columns(pairs[rows], recipe.columns, values)
+def features_of(
+    events: Events, window: WindowLike | None, horizon: int | None, seed: int, features: Mapping[str, Any] | None
+) -> tuple[Table, Recipe, int]:
+    """The features of the cohort, or of all supplied pairs; their recipe; and their number of rows."""
+    task = task_for(events, window, horizon)
+    engine = engine_for(events, task)
+    recipe = Recipe.for_log(engine.past, engine.sides, task, FeatureOptions.of(features))
+    if isinstance(task, SuppliedPairs):
+        task = replace(task, pairs=task.pairs.with_columns(label=None))
+    names, rows = recipe.columns, task.size(engine.history)
+
+    def as_columns(piece: Piece) -> pl.DataFrame:
+        columns = zip(names, piece.values.T, strict=True)
+        return piece.pairs.select(PAIR).hstack([pl.Series(name, column, nan_to_null=True) for name, column in columns])
+
+    schema = pl.Schema({**dict.fromkeys(PAIR, pl.String()), **dict.fromkeys(names, pl.Float32())})
+    recipe = engine.with_basis(recipe, task.as_of, seed)
+    return engine.apply(recipe, task, task.to_score(events.last_day), as_columns, schema), recipe, rows
 
 
-def as_columns(pairs: pl.DataFrame, names: list[str], values: Array) -> pl.DataFrame:
-    return pairs.select(PAIR).hstack(
-        [pl.Series(name, column, nan_to_null=True) for name, column in zip(names, values.T, strict=True)]
-    )
-
-
-def write_features(parts: Iterator[pl.DataFrame], out: Path) -> int:
-    """Write one file if `out` ends in `.parquet`, else a folder of parts. Returns the number of rows."""
-    check_feature_path(out)
-    rows = 0
-    with replacing(out) as staged:
-        folder = staged.with_name("parts") if is_single_file(out) else staged
-        folder.mkdir()
-        for number, part in enumerate(parts):
-            part.write_parquet(folder / f"part-{number:05}.parquet", compression="lz4", statistics=False)
-            rows += len(part)
-        if is_single_file(out):
+def write_features(table: Table, out: str, rows: int) -> None:
+    """Write one file if `out` ends in `.parquet`, else a folder of parts."""
+    if "://" in out:
+        table.write_parts(out)
+        return
+    check_feature_path(Path(out))
+    with replacing(Path(out)) as staged:
+        folder = staged.with_name("parts") if is_single_file(Path(out)) else staged
+        table.write_parts(str(folder))
+        for marker in set(folder.iterdir()) - set(parts := list(folder.glob("part-*"))):
+            marker.unlink()
+        if (
+            found := sum(pl.scan_parquet(part, glob=False).select(pl.len()).collect().item() for part in parts)
+        ) != rows:
+            raise InputError(
+                f"Only {found:,} of {rows:,} rows reached {out}: the executors do not all share that folder with this "
+                "machine. Give --out a path such as s3a://..."
+            )
+        if folder != staged:
             join_parts(folder, staged)
-    return rows
 
 
 def is_single_file(out: Path) -> bool:

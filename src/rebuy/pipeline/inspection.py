@@ -1,22 +1,28 @@
 """What a log holds and how it was read, in a form to check against the shop's own dashboard."""
 
-from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 import polars as pl
 
-from rebuy.cohorts.schedule import History, default_horizon, history_of
-from rebuy.reading.events import IS_PURCHASE, Events, once_for_each_log
+from rebuy.cohorts.history import History
+from rebuy.cohorts.schedule import default_horizon
+from rebuy.reading.events import IS_PURCHASE, Events
 
 _ENOUGH_REPEATS, _ENOUGH_DAYS = 100, 21
 _ABSURD_SHARE, _ABSURD_MULTIPLE, _LEAST_ORDERS = 0.05, 10, 20
 
 
-@once_for_each_log
 def inspect_log(events: Events) -> dict[str, Any]:
-    """The long form, as `rebuy inspect --json` prints it."""
-    return describe(events, history_of(events), map(shard_totals, events.each_shard()))
+    """What `rebuy inspect --json` prints.
+
+    Args:
+        events: From `read_events`.
+
+    >>> rebuy.inspect_log(events)["last_day"]
+    '2024-11-27'
+    """
+    return describe(events, History(events.log))
 
 
 def shard_totals(events: pl.DataFrame) -> dict[str, Any]:
@@ -33,8 +39,8 @@ def shard_totals(events: pl.DataFrame) -> dict[str, Any]:
     }
 
 
-def describe(events: Events, history: History, parts: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    account, shards = events.account, list(parts)
+def describe(events: Events, history: History) -> dict[str, Any]:
+    account, shards = events.account, list(events.log.map(shard_totals))
     orders, buyers, revenue = (sum(part[name] for part in shards) for name in ("orders", "buyers", "revenue"))
     for buyer, count in (each for part in shards for each in part["busiest"]):
         others = (orders - count) / max(buyers - 1, 1)
@@ -50,13 +56,13 @@ def describe(events: Events, history: History, parts: Iterable[dict[str, Any]]) 
         "last_day": str(events.last_day),
         "rows": account.rows_read,
         "events": len(events),
-        "actions": dict(events.digest.group_by("action").agg(pl.col("events").sum()).sort("action").iter_rows()),
+        "actions": dict(events.log.digest.group_by("action").agg(pl.col("events").sum()).sort("action").iter_rows()),
         "left_out": dict(sorted(account.left_out.items(), key=lambda item: (-item[1], item[0]))),
         "rejected": account.rejected.head(5).to_dicts(),
         "orders": orders,
         "buyers": buyers,
         "merchants": len({merchant for part in shards for merchant in part["merchants"]}),
-        "revenue": round(revenue, 2) if events.digest["amount"].sum() else None,
+        "revenue": round(revenue, 2) if events.log.has("amount") else None,
         "promotions": promotions,
         "history": _history(events, history),
         "warnings": list(account.warnings),
@@ -64,7 +70,7 @@ def describe(events: Events, history: History, parts: Iterable[dict[str, Any]]) 
 
 
 def _history(events: Events, history: History) -> dict[str, Any]:
-    horizon, repeats = default_horizon(history.days), sum(history.by_day("repeats"))
+    horizon, repeats = default_horizon(history.days), int(history.daily.repeats.sum())
     seen = f"{history.days:,} days and {repeats:,} repeat purchases"
     if events.pairs is not None:
         repeaters = int(events.pairs["label"].sum())

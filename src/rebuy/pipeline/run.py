@@ -1,18 +1,25 @@
-"""A run: fit, score, and write the run's folder."""
+"""A run: one task on one engine, from the log to the run's folder."""
 
 import os
 from pathlib import Path
-from typing import Any
 
-from rebuy.cohorts.schedule import history_of
+from rebuy.campaigns.run_folder import RunRecord
+from rebuy.cohorts.history import History
+from rebuy.cohorts.task import Task
 from rebuy.cohorts.window import WindowLike
-from rebuy.evaluation.metrics import expected_repeaters
-from rebuy.pipeline.inspection import inspect_log
+from rebuy.evaluation.records import Metrics
+from rebuy.pipeline.inspection import describe
 from rebuy.pipeline.model import RepeatBuyerModel
-from rebuy.pipeline.run_files import CHECKPOINTS, run_folder, write_report, write_results, write_submission
-from rebuy.pipeline.task import settle_window
+from rebuy.pipeline.run_files import CHECKPOINTS, run_folder, write_cohort_results
+from rebuy.pipeline.saved import write_model
+from rebuy.pipeline.scoring import score, write_scores
+from rebuy.pipeline.tasks import engine_for, task_for
+from rebuy.pipeline.training import train
 from rebuy.reading.events import Events
-from rebuy.report.story import Question, Story
+from rebuy.report.reading import short_reading
+from rebuy.support.outputs import write_json
+from rebuy.support.progress import logger
+from rebuy.support.spreadsheets import write_for_spreadsheet
 
 
 def run(
@@ -22,20 +29,40 @@ def run(
     window: WindowLike | None = None,
     model: RepeatBuyerModel | None = None,
     force: bool = False,
-) -> dict[str, Any]:
-    """Fit `model`, score the window's cohort, and write all that `rebuy run` writes into `out`. Returns the metrics."""
+) -> Metrics:
+    """Fit a model, score the window's cohort, and write all that `rebuy run` writes. Returns the metrics.
+
+    Args:
+        events: From `read_events`.
+        out: The run's folder.
+        window: The days of first purchases. By default the log's last 7.
+        model: The model to fit. By default `RepeatBuyerModel()`.
+        force: Replace a campaign's assignment in `out`.
+
+    >>> model = rebuy.RepeatBuyerModel(90, features={"families": ["money"]})
+    >>> rebuy.run(events, "autumn", window="2024-11-24..2024-11-27", model=model)["window"]
+    '2024-11-24..2024-11-27'
+    """
     model = model or RepeatBuyerModel()
-    events, window = settle_window(events, window)
-    with run_folder(Path(out), force) as folder:
-        fitted = model.fit(events, window, checkpoints=Path(out, CHECKPOINTS))._fitted
-        scored, trained = model._score(events, window), fitted.trained
-        scored.table.write_csv(folder / "scores.csv")
-        write_submission(folder / "scores.csv", folder / "prediction.csv", events)
-        expected = expected_repeaters(scored.table["probability"].to_numpy(), trained.forecaster.drift_)
-        metrics = write_results(folder, events, fitted, len(scored.table), expected)
-        question = Question.for_log(events, trained.recipe.horizon, trained.recipe.shape.is_marketplace)
-        story = Story.of(question, history_of(events), map(question.ask, events.each_shard()))
-        write_report(
-            folder, events, fitted, metrics, inspect_log(events), story, (scored.sample, scored.sample_probability)
-        )
+    return run_task(events, task_for(events, window, model.horizon), model, Path(out), force)
+
+
+def run_task(events: Events, task: Task, model: RepeatBuyerModel, out: Path, force: bool) -> Metrics:
+    engine, account = engine_for(events, task), events.account
+    with run_folder(out, force) as folder:
+        history = engine.history if events.last_day <= task.as_of else History(events.log)
+        reading = describe(events, history)
+        logger.info(short_reading(reading))
+        model.fitted_ = fitted = train(engine, task, model._settings(), account, str(out / CHECKPOINTS))
+        scores = write_scores(score(fitted, engine, task), folder / "scores.csv")
+        metrics = write_cohort_results(folder, account, task, fitted, scores, history, reading)
+
+        write_model(fitted, folder / "model")
+        write_json(folder / "metrics.json", metrics)
+        write_json(folder / "inspect.json", reading)
+        write_for_spreadsheet(fitted.ranking, folder / "ranking.csv")
+        if len(account.rejected):
+            write_for_spreadsheet(account.rejected, folder / "rejected.csv")
+        record = task.window, task.horizon, events.last_day, metrics["verdict"]
+        RunRecord(*record, account.options, account.refused_marketing).write(folder)
     return metrics

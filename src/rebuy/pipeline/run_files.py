@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from rebuy.campaigns.run_folder import CAMPAIGN_FILES, RunRecord, refuse_to_lose_assignment
-from rebuy.evaluation.auc import Interval
-from rebuy.pipeline.saved import MANIFEST, Fitted, write_model
-from rebuy.reading.events import PAIR, Events
+from rebuy.campaigns.run_folder import CAMPAIGN_FILES, refuse_to_lose_assignment
+from rebuy.cohorts.history import History
+from rebuy.cohorts.task import SuppliedPairs, Task
+from rebuy.evaluation.metrics import expected_repeaters
+from rebuy.evaluation.records import Metrics
+from rebuy.forecasting.head import RepeatHead
+from rebuy.pipeline.fitted import Fitted
+from rebuy.pipeline.saved import MANIFEST
+from rebuy.pipeline.scoring import Written
+from rebuy.reading.account import Account
+from rebuy.reading.events import PAIR
 from rebuy.report.drivers import drivers
 from rebuy.report.page import render_report
 from rebuy.report.story import Story
-from rebuy.support.arrays import Array
 from rebuy.support.errors import InputError
-from rebuy.support.outputs import updating, write_json
-from rebuy.support.progress import log
-from rebuy.support.spreadsheets import write_for_spreadsheet
+from rebuy.support.outputs import updating
+from rebuy.support.progress import logger
 
 CHECKPOINTS = ".rebuy-folds"
 
@@ -37,52 +41,42 @@ def run_folder(out: Path, force: bool) -> Iterator[Path]:
         yield staging
 
 
-def write_results(folder: Path, events: Events, fitted: Fitted, pairs: int, expected: Interval) -> dict[str, Any]:
-    """Everything but the scores and the report. Returns the metrics."""
-    trained, account = fitted.trained, events.account
-    metrics = {**trained.metrics, "pairs": pairs, "expected_repeaters": asdict(expected)}
-    write_json(folder / "metrics.json", metrics)
-    write_for_spreadsheet(trained.ranking, folder / "ranking.csv")
-    write_model(fitted, folder / "model")
-    RunRecord(
-        fitted.window,
-        trained.recipe.horizon,
-        events.last_day,
-        metrics["verdict"],
-        account.options,
-        account.refused_marketing,
-    ).write(folder)
-    if len(account.rejected):
-        write_for_spreadsheet(account.rejected, folder / "rejected.csv")
-    if events.pairs is not None and not events.pairs["label"].has_nulls():
-        log.warning("Every supplied pair has a label, so scores.csv is of pairs that the model has learnt from.")
+def write_cohort_results(
+    folder: Path,
+    account: Account,
+    task: Task,
+    fitted: Fitted,
+    scores: Written,
+    history: History,
+    reading: dict[str, Any],
+) -> Metrics:
+    """The report and any submission. Returns the model's metrics with the cohort's."""
+    assert isinstance(fitted.head, RepeatHead)
+    probability, pairs = (scores.probabilities[name].to_numpy() for name in ("probability", "pairs"))
+    expected = expected_repeaters(probability, fitted.head.drift_, pairs)
+    metrics: Metrics = {**fitted.metrics, "pairs": len(scores), "expected_repeaters": expected.record()}
+    supplied = task.pairs if isinstance(task, SuppliedPairs) else None
+    if supplied is not None and not supplied["label"].has_nulls():
+        logger.warning("Every supplied pair has a label, so scores.csv is of pairs that the model has learnt from.")
+    if supplied is not None and is_submission(account, supplied):
+        write_submission(folder / "scores.csv", folder / "prediction.csv", supplied)
+
+    values = scores.sample["sample"].list.to_array(len(fitted.recipe.features)).to_numpy()
+    leaned_on = drivers(
+        fitted.recipe.features, fitted.ranking, fitted.usual, values, scores.sample["probability"].to_numpy()
+    )
+    story = Story.of(history, task.horizon, fitted.recipe.shape.is_marketplace)
+    page = render_report(metrics, reading, story, leaned_on, supplied, account.caption)
+    (folder / "report.html").write_text(page, encoding="utf-8")
     return metrics
 
 
-def write_report(
-    folder: Path,
-    events: Events,
-    fitted: Fitted,
-    metrics: dict[str, Any],
-    reading: dict[str, Any],
-    story: Story,
-    sample: tuple[Array, Array],
-) -> None:
-    """`sample` is the features and the probabilities of some scored pairs."""
-    trained = fitted.trained
-    leaned_on = drivers(trained.recipe.features, trained.ranking, trained.usual, *sample)
-    write_json(folder / "inspect.json", reading)
-    page = render_report(metrics, reading, story, leaned_on, events.pairs, events.account.caption)
-    (folder / "report.html").write_text(page, encoding="utf-8")
+def is_submission(account: Account, pairs: pl.DataFrame) -> bool:
+    return account.is_tmall and pairs["label"].has_nulls()
 
 
-def has_test_pairs(events: Events) -> bool:
-    return events.is_tmall and events.pairs is not None and events.pairs["label"].has_nulls()
-
-
-def write_submission(scores_file: Path, out: Path, events: Events) -> None:
-    """For Tmall input, the scores in the test file's form and order."""
-    if events.pairs is not None and has_test_pairs(events):
-        scores = pl.read_csv(scores_file, infer_schema=False, glob=False, columns=[*PAIR, "probability"])
-        wanted = events.pairs.filter(pl.col("label").is_null()).join(scores, on=PAIR, maintain_order="left")
-        wanted.select(user_id="buyer_id", merchant_id="merchant_id", prob="probability").write_csv(out)
+def write_submission(scores_file: Path, out: Path, pairs: pl.DataFrame) -> None:
+    """The scores in the form and order of Tmall's test file."""
+    scores = pl.read_csv(scores_file, infer_schema=False, glob=False, columns=[*PAIR, "probability"])
+    wanted = pairs.filter(pl.col("label").is_null()).join(scores, on=PAIR, maintain_order="left")
+    wanted.select(user_id="buyer_id", merchant_id="merchant_id", prob="probability").write_csv(out)

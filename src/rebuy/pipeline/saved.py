@@ -1,104 +1,71 @@
 """A saved model: a folder with `manifest.json` and native files. Loading one runs no code from it."""
 
+import hashlib
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from platform import python_version
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from rebuy._version import __version__
 from rebuy.cohorts.window import Window
 from rebuy.features.families.supplied import Attribute
+from rebuy.features.latent import factors
 from rebuy.features.latent.basis import Basis
 from rebuy.features.options import FeatureOptions
 from rebuy.features.recipe import Recipe
+from rebuy.features.sequences import EventSequences
 from rebuy.features.shape import LogShape
+from rebuy.forecasting.head import Head
 from rebuy.models.store import checksums, read_state, verify, write_state
-from rebuy.pipeline.settings import Settings
-from rebuy.pipeline.training import Trained
-from rebuy.reading.events import Events
-from rebuy.support.errors import InputError
+from rebuy.pipeline import format1
+from rebuy.pipeline.fitted import Fitted
+from rebuy.support.arrays import Array
+from rebuy.support.errors import InputError, listing
 from rebuy.support.outputs import recover, write_json
-from rebuy.support.progress import log
+from rebuy.support.progress import logger
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+PROBE_TOLERANCE = 1e-4
+_SIZES = ("topics", "components", "factors", "sample_buyers")
 _LIBRARIES = (
-    "polars",
-    "numpy",
-    "scipy",
-    "scikit-learn",
-    "lightgbm",
-    "tomotopy",
-    "implicit",
-    "xgboost",
-    "xgboost-cpu",
-    "catboost",
-    "torch",
+    "polars", "numpy", "scipy", "scikit-learn", "lightgbm", "tomotopy", "xgboost", "xgboost-cpu", "catboost", "torch",
     "pyspark",
-)
-
-
-@dataclass(frozen=True)
-class Fitted:
-    settings: Settings
-    window: Window
-    trained: Trained
-    source: dict[str, Any]
-    """How the log was read, to repeat the run or to read the next log the same way."""
-
-    @classmethod
-    def of(cls, settings: Settings, window: Window, trained: Trained, events: Events) -> "Fitted":
-        """`events` is the log up to the cutoff."""
-        look_back = max(0, (window.start - events.first_day).days)
-        trained.metrics.update(
-            window=str(window), horizon=trained.recipe.horizon, look_back_days=look_back, balance=settings.balance
-        )
-        span = {"events": len(events), "first_day": str(events.first_day), "last_day": str(events.last_day)}
-        files = [asdict(file) for file in events.account.files]
-        return cls(settings, window, trained, {"files": files, "options": events.account.options, **span})
-
-    def check_serves(self, events: Events, window: Window) -> None:
-        self.trained.recipe.check_fits(events, window)
-        if window.end < self.window.end:
-            log.warning(
-                f"The model was trained on what was known on {self.window.end}, after this window. "
-                "If this is the same shop, it has seen these outcomes, and its scores will look too good."
-            )
+)  # fmt: skip
 
 
 def write_model(fitted: Fitted, folder: Path) -> None:
     folder.mkdir()
-    trained, recipe = fitted.trained, fitted.trained.recipe
-    state = write_state(
-        {
-            "forecaster": trained.forecaster,
-            "usual": trained.usual,
-            "basis": recipe.basis.arrays if recipe.latent_families else {},
-        },
-        folder,
-    )
-    write_json(folder / "state.json", state)
-    write_json(folder / "metrics.json", trained.metrics)
-    trained.ranking.write_parquet(folder / "ranking.parquet")
+    recipe = fitted.recipe
+    state = {
+        "head": fitted.head,
+        "usual": fitted.usual,
+        "basis": recipe.basis.arrays if recipe.latent_families else {},
+        "probe_scores": _probe_scores(fitted.head, fitted.usual),
+    }
+    write_json(folder / "state.json", write_state(state, folder))
+    write_json(folder / "metrics.json", fitted.metrics)
+    fitted.ranking.write_parquet(folder / "ranking.parquet")
     manifest = {
         "format_version": FORMAT_VERSION,
         "rebuy": __version__,
         "window": str(fitted.window),
         "horizon": recipe.horizon,
-        "options": asdict(fitted.settings),
-        "input": fitted.source,
         "log_shape": asdict(recipe.shape),
+        "sizes": {name: getattr(recipe.options, name) for name in _SIZES},
         "attributes": [asdict(attribute) for attribute in recipe.attributes],
         "features": recipe.columns,
-        "libraries": _library_versions(),
+        "definitions": recipe.definitions,
+        **fitted.provenance,
         "files": checksums(folder),
     }
-    write_json(folder / MANIFEST, manifest)
+    write_json(folder / MANIFEST, manifest | {"checksum": _checksum(manifest)})
 
 
 def read_model(folder: Path) -> Fitted:
@@ -110,14 +77,7 @@ def read_model(folder: Path) -> Fitted:
             f"{folder} is not a saved model: it has no {MANIFEST}. Give the model folder that a run wrote."
         )
     try:
-        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"The model in {folder} has format version {manifest['format_version']}, newer than the "
-                f"{FORMAT_VERSION} that rebuy {__version__} reads. Upgrade rebuy."
-            )
-        verify(folder, manifest["files"])
-        return _from_manifest(manifest, folder)
+        return _read(folder)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -127,32 +87,78 @@ def read_model(folder: Path) -> Fitted:
         ) from None
 
 
-def _from_manifest(manifest: dict[str, Any], folder: Path) -> Fitted:
-    state = read_state(json.loads((folder / "state.json").read_text(encoding="utf-8")), folder)
-    settings = Settings(**{**manifest["options"], "features": FeatureOptions(**manifest["options"]["features"])})
-    described = manifest["log_shape"]
-    shape = LogShape(**described | {name: tuple(described[name]) for name in ("actions", "columns")})
-    attributes = tuple(Attribute(**each) for each in manifest["attributes"])
-    recipe = Recipe(
-        shape,
-        settings.features,
-        int(manifest["horizon"]),
-        attributes,
-        tuple(manifest["features"]),
-        Basis(state["basis"]),
-    )
-    if len(recipe.features) != len(state["forecaster"].selection_.columns_):
-        raise ValueError("its list of features does not fit its model")
-    metrics = json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
-    trained = Trained(
-        recipe, state["forecaster"], metrics, pl.read_parquet((folder / "ranking.parquet").read_bytes()), state["usual"]
-    )
-    return Fitted(settings, Window.parse(manifest["window"]), trained, manifest["input"])
-
-
-def _library_versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     versions = {"python": python_version()}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)
     return versions
+
+
+def _read(folder: Path) -> Fitted:
+    def content(name: str) -> Any:
+        return json.loads((folder / name).read_text(encoding="utf-8"))
+
+    manifest = content(MANIFEST)
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"The model in {folder} has format version {manifest['format_version']}, newer than the "
+            f"{FORMAT_VERSION} that rebuy {__version__} reads. Upgrade rebuy."
+        )
+    if manifest["format_version"] > 1 and manifest.pop("checksum") != _checksum(manifest):
+        raise ValueError(f"{MANIFEST} has changed since it was saved")
+    verify(folder, manifest["files"])
+    described, metrics = content("state.json"), content("metrics.json")
+    if manifest["format_version"] == 1:
+        manifest, described = format1.convert(manifest, described, metrics)
+    state = read_state(described, folder)
+    head, usual = state["head"], state["usual"]
+    recipe = _recipe(manifest, Basis(state["basis"]), head.reads_sequences)
+    head.features_ = recipe.columns
+    if len(recipe.features) != usual.shape[1]:
+        raise ValueError("its list of features does not fit its model")
+    if "probe_scores" in state and not np.allclose(
+        _probe_scores(head, usual), state["probe_scores"], PROBE_TOLERANCE, PROBE_TOLERANCE, equal_nan=True
+    ):
+        raise InputError(
+            f"The model in {folder} no longer gives the scores that it gave when it was saved. Install the library "
+            f"versions in its {MANIFEST}, or train it again."
+        )
+    ranking = pl.read_parquet((folder / "ranking.parquet").read_bytes())
+    provenance = {name: manifest[name] for name in ("options", "input", "libraries")}
+    return Fitted(recipe, head, usual, metrics, ranking, Window.parse(manifest["window"]), provenance)
+
+
+def _recipe(manifest: dict[str, Any], basis: Basis, has_sequences: bool) -> Recipe:
+    shape, definitions = manifest["log_shape"], manifest["definitions"]
+    recipe = Recipe(
+        LogShape(**shape | {name: tuple(shape[name]) for name in ("actions", "columns")}),
+        FeatureOptions(**manifest["sizes"]),
+        manifest["horizon"],
+        tuple(Attribute(**each) for each in manifest["attributes"]),
+        tuple(manifest["features"]),
+        basis,
+        min(definitions.get("pair_feedback", factors.DEFINITION), factors.DEFINITION),
+        has_sequences,
+    )
+    known = {name: feature.definition for name, feature in recipe.catalogue.items()}
+    if unknown := [name for name, number in definitions.items() if known.get(name) != number]:
+        raise InputError(f"The model uses {listing(unknown, 3)} as a newer rebuy defines them. Upgrade rebuy.")
+    if recipe.feedback_definition == 1 and (then := manifest["libraries"].get("implicit")) != version("implicit"):
+        logger.warning(
+            f"This model refits the library implicit when it scores. It was trained with version {then}, and "
+            f"{version('implicit')} is installed, so its scores may move. Training it again ends that."
+        )
+    return recipe
+
+
+def _probe_scores(head: Head, usual: Array) -> Array:
+    """The scores of a few invented rows: low, typical and high values, and none."""
+    rows = np.vstack([usual, np.full(usual.shape[1], np.nan)]).astype(np.float32)
+    return head.predict(rows, EventSequences.invented(len(rows)) if head.reads_sequences else None)
+
+
+def _checksum(manifest: dict[str, Any]) -> str:
+    """Of the content, so that line ends and indentation do not matter."""
+    as_read = json.loads(json.dumps(manifest, default=str))
+    return hashlib.sha256(json.dumps(as_read, sort_keys=True).encode()).hexdigest()

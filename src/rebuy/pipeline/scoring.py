@@ -1,53 +1,78 @@
-"""Scoring a cohort with a trained model."""
+"""Scoring a task's pairs with a trained model, and writing the scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from rebuy.cohorts.window import Window
-from rebuy.features.engine import LocalEngine
-from rebuy.models.splits import at_most
-from rebuy.pipeline.training import Trained
+from rebuy.cohorts.sampling import pair_keys
+from rebuy.cohorts.task import Task
+from rebuy.features.engine import Engine, Table
+from rebuy.features.recipe import Piece
+from rebuy.pipeline.fitted import Fitted
 from rebuy.reading.events import PAIR
 from rebuy.report.reasons import REASONS, reasons
-from rebuy.support.arrays import Array
 
 COLUMNS = (*PAIR, "probability", "rank", "returned", *REASONS)
 SAMPLE_ROWS = 5_000
+_SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(PAIR, pl.String()),
+        "probability": pl.Float64(),
+        "returned": pl.Int8(),
+        **dict.fromkeys(REASONS, pl.String()),
+        "sample": pl.List(pl.Float32),
+    }
+)
 
 
 @dataclass(frozen=True)
-class Scored:
-    table: pl.DataFrame
-    sample: Array
-    """The features of some of the pairs, for the report."""
-    sample_probability: Array
+class Written:
+    """What is kept of scores that have passed through to a file."""
+
+    probabilities: pl.DataFrame
+    """Groups of nearly equal ones: their mean `probability` and their number of `pairs`."""
+    sample: pl.DataFrame
+    """Some pairs' `probability`, with their features as `sample`."""
+
+    def __len__(self) -> int:
+        return int(self.probabilities["pairs"].sum())
 
 
-def score_piece(trained: Trained, pairs: pl.DataFrame, values: Array, sequences: Any = None) -> pl.DataFrame:
-    """Pairs with their probabilities and reasons. Their `label` is only passed on, as `returned`."""
-    forecaster = trained.forecaster
-    why = reasons(trained.recipe.features, values, forecaster.contributions(values), trained.usual[1])
-    return (
-        pairs.select(*PAIR, returned="label")
-        .with_columns(probability=forecaster.predict(values, sequences))
-        .hstack(why)
-    )
+def score(fitted: Fitted, engine: Engine, task: Task) -> Table:
+    """Scores without ranks. A pair's `label` is only passed on, as `returned`."""
+    head, recipe, typical = fitted.head, fitted.recipe, fitted.usual[1]
+    one_in = task.size(engine.history) // SAMPLE_ROWS + 1
 
-
-def score_pairs(trained: Trained, engine: LocalEngine, pairs: pl.DataFrame, window: Window) -> Scored:
-    pieces, samples, probabilities = [], [], []
-    for rows, values in engine.parts(trained.recipe, pairs, window):
-        sequences = (
-            engine.sequences(pairs[rows].with_columns(cohort=0), [window])
-            if trained.forecaster.reads_sequences
-            else None
+    def finish(piece: Piece) -> pl.DataFrame:
+        features = pl.Series(np.ascontiguousarray(piece.values)).arr.to_list()
+        return piece.pairs.select(
+            *PAIR,
+            pl.Series("probability", head.predict(piece.values, piece.sequences)),
+            pl.col("label").cast(pl.Int8).alias("returned"),
+            *reasons(recipe.features, piece.values, head.contributions(piece.values), typical),
+            sample=pl.when(pl.Series(pair_keys(piece.pairs) % one_in == 0)).then(features),
         )
-        pieces.append(score_piece(trained, pairs[rows], values, sequences))
-        chosen = at_most(len(rows), SAMPLE_ROWS * len(rows) // len(pairs) + 1, seed=0)
-        samples.append(values[chosen])
-        probabilities.append(pieces[-1]["probability"].to_numpy()[chosen])
-    table = pl.concat(pieces).sort(-pl.col("probability"), *PAIR).with_columns(rank=pl.int_range(1, pl.len() + 1))
-    return Scored(table.select(COLUMNS), np.concatenate(samples), np.concatenate(probabilities))
+
+    return engine.apply(recipe, task, task.to_score(engine.log.last_day), finish, _SCHEMA)
+
+
+def ranked(scores: Table) -> Iterator[pl.DataFrame]:
+    done = 0
+    for part in scores.best_first():
+        yield part.insert_column(3, pl.int_range(done + 1, done + len(part) + 1, eager=True).alias("rank"))
+        done += len(part)
+
+
+def write_scores(scores: Table, path: Path) -> Written:
+    groups: list[pl.DataFrame] = []
+    samples = []
+    with path.open("wb") as file:
+        for part in ranked(scores):
+            part.drop("sample").write_csv(file, include_header=not groups)
+            nearly = pl.col("probability").round_sig_figs(3).alias("group")
+            groups.append(part.group_by(nearly).agg(pl.col("probability").mean(), pairs=pl.len()).sort("group"))
+            samples.append(part.select("probability", "sample").drop_nulls())
+    return Written(pl.concat(groups), pl.concat(samples))

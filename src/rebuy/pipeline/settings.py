@@ -24,8 +24,6 @@ class Settings:
     time_limit: float | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     features: FeatureOptions = field(default_factory=FeatureOptions)
-    most_trees: int | None = None
-    """Set by a time limit, for the model auto."""
 
     def __post_init__(self) -> None:
         entry(self.model)

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from rebuy.support.progress import log
+from rebuy.support.progress import logger
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class Account:
         """Buyers whose latest word on marketing was no."""
         return [] if self._consent is None else self._consent.filter("refused")["buyer_id"].sort().to_list()
 
+    @property
+    def is_tmall(self) -> bool:
+        return any(file.source == "Tmall log" for file in self.files)
+
     def hear_consent(self, words: pl.DataFrame | None) -> None:
         if words is not None:
             heard = words if self._consent is None else pl.concat([self._consent, words])
@@ -46,4 +50,4 @@ class Account:
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
-            log.warning(message)
+            logger.warning(message)

@@ -7,7 +7,7 @@ import polars as pl
 from rebuy.reading import limits
 from rebuy.reading.account import Account, FileReading
 from rebuy.reading.days import usable_days
-from rebuy.reading.events import Events, daily_digest, shard_of_buyer, with_all_columns, without_empty_columns
+from rebuy.reading.events import Events, Log, daily_digest, shard_of_buyer, with_all_columns, without_empty_columns
 from rebuy.reading.ids import anywhere
 from rebuy.reading.layout import Layout
 from rebuy.reading.overlaps import FILE, without_copies, without_voided
@@ -61,7 +61,7 @@ class Collector:
         if len(account.files) > 1:
             self._drop_overlaps()
         digest = pl.concat(self._digests) if self._digests else None
-        return Events(self._shards, usable_days(digest, account), account)
+        return Events(Log(self._shards, usable_days(digest, account)), account)
 
     def _split(self, events: pl.DataFrame, file: int) -> dict[int, Stored]:
         events = without_empty_columns(events).with_columns(pl.lit(file, pl.UInt16).alias(FILE))

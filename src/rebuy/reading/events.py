@@ -1,17 +1,14 @@
 """The standard log: events in shards by buyer, with what came alongside them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
-from functools import wraps
-from typing import TypeVar, cast
-from weakref import WeakKeyDictionary
+from typing import Self, TypeVar, cast
 
 import polars as pl
 
 from rebuy.reading.account import Account
 from rebuy.support.spool import Stored
-from rebuy.support.units import parse_memory
 
 T = TypeVar("T")
 
@@ -61,19 +58,11 @@ def daily_digest(events: pl.DataFrame) -> pl.DataFrame:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Events:
-    """A log as `read_events` returns it. Large logs stay on disk; `to_polars` loads one whole."""
+class Log:
+    """The rows, in shards by buyer, on the days that `digest` covers."""
 
     shards: Sequence[Sequence[Stored]]
     digest: pl.DataFrame
-    account: Account = field(default_factory=Account)
-    buyers: pl.DataFrame | None = None
-    """Buyer profiles, if given."""
-    pairs: pl.DataFrame | None = None
-    """Supplied pairs with their `label`, if given."""
-    is_tmall: bool = False
-    memory: int = field(default_factory=lambda: parse_memory(None))
-    """Bytes that work on this log may use."""
 
     @property
     def first_day(self) -> date:
@@ -83,18 +72,23 @@ class Events:
     def last_day(self) -> date:
         return cast(date, self.digest["day"].max())
 
-    def to_polars(self) -> pl.DataFrame:
-        return pl.concat(self.each_shard())
+    @property
+    def shard_count(self) -> int:
+        return len(self.shards)
 
     def __len__(self) -> int:
         return int(self.digest["events"].sum())
 
-    def __repr__(self) -> str:
-        return f"<Events: {len(self):,} from {self.first_day} to {self.last_day}>"
+    def has(self, column: str) -> bool:
+        return bool(self.digest[column].sum())
 
-    def until(self, day: date) -> "Events":
+    def until(self, day: date) -> Self:
         """The log as it stood at the end of `day`."""
         return replace(self, digest=self.digest.filter(pl.col("day") <= day))
+
+    def map(self, summarise: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+        """A result from each shard's rows, in no fixed order."""
+        return (summarise(self.shard(index)) for index in range(self.shard_count))
 
     def shard(self, index: int) -> pl.DataFrame:
         parts = [fetch() for fetch in self.shards[index]]
@@ -104,18 +98,34 @@ class Events:
         frame = pl.concat(parts, how="diagonal").filter(pl.col("time").is_between(*span))
         return with_all_columns(frame).select(*EVENT_SCHEMA)
 
-    def each_shard(self) -> Iterator[pl.DataFrame]:
-        return map(self.shard, range(len(self.shards)))
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Events:
+    """All that `read_events` read. Large logs stay on disk; `to_polars` loads one whole.
 
-def once_for_each_log(compute: Callable[[Events], T]) -> Callable[[Events], T]:
-    """Remember the result of a pass over a log for as long as the log lives."""
-    results: WeakKeyDictionary[Events, T] = WeakKeyDictionary()
+    The pipeline hands out the parts: the rows to an engine, the labels to a task, the account to the run's folder.
+    """
 
-    @wraps(compute)
-    def remembered(events: Events) -> T:
-        if events not in results:
-            results[events] = compute(events)
-        return results[events]
+    log: Log
+    account: Account
+    buyers: pl.DataFrame | None = None
+    """Buyer profiles, if given."""
+    pairs: pl.DataFrame | None = None
+    """Supplied pairs with their `label`, if given."""
 
-    return remembered
+    @property
+    def first_day(self) -> date:
+        return self.log.first_day
+
+    @property
+    def last_day(self) -> date:
+        return self.log.last_day
+
+    def to_polars(self) -> pl.DataFrame:
+        return pl.concat(self.log.map(lambda rows: rows))
+
+    def __len__(self) -> int:
+        return len(self.log)
+
+    def __repr__(self) -> str:
+        return f"<Events: {len(self):,} from {self.first_day} to {self.last_day}>"

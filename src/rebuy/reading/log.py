@@ -50,6 +50,10 @@ def read_events(
         date_order: `day-first`, `month-first` or `year-first`, where the dates do not show it.
         decimal: `point` or `comma`, where the numbers do not show it.
         memory: What work on this log may use, such as `4GB`. It sizes the shards.
+
+    >>> events = rebuy.read_events("orders.csv", timezone="Europe/Paris")
+    >>> events.last_day
+    datetime.date(2024, 11, 27)
     """
     return read_log(log, ReadOptions(dict(columns or {}), timezone, date_order, decimal, memory), buyers, pairs)
 
@@ -69,13 +73,7 @@ def read_log(
         for table, layout in zip(tables, layouts, strict=True):
             collector.add(table, layout)
         events = collector.events()
-    events.account.options = describe_options(options, buyers, pairs)
-    profiles, supplied = read_sidecars(buyers, pairs, events.account.files[0].columns, options)
-    if profiles is not None and not any(
-        s["buyer_id"].is_in(profiles["buyer_id"].implode()).any() for s in events.each_shard()
-    ):
-        raise InputError("No buyer in the profiles is in the log. Check that both write their ids the same way.")
-    return replace(events, buyers=profiles, pairs=supplied, is_tmall=tmall is not None, memory=memory)
+    return with_side_tables(events, options, buyers, pairs)
 
 
 def _shard_rows(rows: int, memory: int) -> int:
@@ -97,23 +95,21 @@ def read_log_like(
     return read_log(log, options.after(earlier, tables), buyers, pairs)
 
 
-def describe_options(options: ReadOptions, buyers: Any, pairs: Any) -> dict[str, Any]:
-    paths = {}
+def with_side_tables(events: Events, options: ReadOptions, buyers: Any, pairs: Any) -> Events:
+    """Read the profiles and the pairs, and record what the user said about the log."""
+    account, in_log = events.account, events.account.files[0].columns
+    account.options = asdict(options)
     for name, given in (("buyers", buyers), ("pairs", pairs)):
         if files := [str(part) for part in as_list(given) if isinstance(part, str | os.PathLike)]:
-            paths[name] = files
-    return asdict(options) | paths
-
-
-def read_sidecars(
-    buyers: Any, pairs: Any, in_log: Mapping[str, str], options: ReadOptions
-) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
-    return (
-        None
-        if buyers is None
-        else read_buyers(one_table(buyers, "the buyer profiles", options), in_log, options.decimal),
-        None if pairs is None else read_pairs(one_table(pairs, "the pairs", options), in_log, options.decimal),
-    )
+            account.options[name] = files
+    if buyers is not None:
+        buyers = read_buyers(one_table(buyers, "the buyer profiles", options), in_log, options.decimal)
+        ids = buyers["buyer_id"].implode()
+        if not any(events.log.map(lambda rows: rows["buyer_id"].is_in(ids).any())):
+            raise InputError("No buyer in the profiles is in the log. Check that both write their ids the same way.")
+    if pairs is not None:
+        pairs = read_pairs(one_table(pairs, "the pairs", options), in_log, options.decimal)
+    return replace(events, buyers=buyers, pairs=pairs)
 
 
 def one_table(given: Any, name: str, options: ReadOptions) -> Table:

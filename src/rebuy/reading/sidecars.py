@@ -11,7 +11,7 @@ from rebuy.reading.numbers import is_blank, parse_numbers, settle_decimal_mark
 from rebuy.reading.sources import ANY_TABLE
 from rebuy.reading.table import Table
 from rebuy.support.errors import InputError, listing
-from rebuy.support.progress import log
+from rebuy.support.progress import logger
 
 _HEADERS = {
     **{field: (field, *ANY_TABLE.columns[field]) for field in PAIR},
@@ -71,7 +71,7 @@ def _read(table: Table, fields: tuple[str, ...], in_log: Mapping[str, str], deci
             )
     others = [column for column in rows if column.name not in found.values()]
     if dates := [column.name for column in others if _holds_dates(column)]:
-        log.warning(f"{listing(dates)} of {table.name} will not be used: a date may lie after a cutoff.")
+        logger.warning(f"{listing(dates)} of {table.name} will not be used: a date may lie after a cutoff.")
     return pl.DataFrame(
         named + [numbers_or_text(each, table.name, decimal) for each in others if each.name not in dates]
     )

@@ -7,14 +7,16 @@ import numpy as np
 import polars as pl
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
+from scipy.stats import binomtest
 
-from rebuy.cohorts.schedule import History
+from rebuy.cohorts.history import History
 from rebuy.cohorts.window import Window
+from rebuy.evaluation.records import Metrics
 from rebuy.report.style import ACCENT, GREY, WARM, chart, rendered
 
 
 def new_buyers(history: History, window: Window) -> bytes:
-    counts = np.array(history.by_day("pairs"))
+    counts = history.daily.firsts
     days = np.datetime64(history.first_day) + np.arange(len(counts) + 1)
     with chart() as axes:
         axes.fill_between(
@@ -35,7 +37,9 @@ def cohort_rates(cohorts: pl.DataFrame) -> bytes:
         ):
             if len(rows := cohorts.filter(is_promotion=is_promotion)):
                 pairs, returned = rows["pairs"].to_numpy(), rows["returned"].to_numpy()
-                rate, errors = returned / pairs, _wilson_errors(returned, pairs)
+                rate = returned / pairs
+                bounds = [binomtest(*each).proportion_ci(method="wilson") for each in zip(returned, pairs, strict=True)]
+                errors = np.abs(np.transpose(bounds) - rate)
                 axes.errorbar(
                     rows["day"].to_numpy(),
                     rate,
@@ -60,7 +64,7 @@ def time_to_return(curve: pl.DataFrame, horizon: int) -> bytes:
         return _finished(axes)
 
 
-def gains(metrics: dict[str, Any]) -> bytes:
+def gains(metrics: Metrics) -> bytes:
     reached = np.linspace(0, 1, len(metrics["gains"]))
     with chart() as axes:
         axes.plot(reached, metrics["gains"], color=ACCENT, linewidth=2, label="Model")
@@ -72,7 +76,7 @@ def gains(metrics: dict[str, Any]) -> bytes:
         return _finished(axes)
 
 
-def deciles(metrics: dict[str, Any]) -> bytes:
+def deciles(metrics: Metrics) -> bytes:
     ours, theirs = pl.DataFrame(metrics["deciles"]), pl.DataFrame(metrics["baseline"]["deciles"])
     tenths = np.arange(len(ours)) + 1
     with chart() as axes:
@@ -82,14 +86,6 @@ def deciles(metrics: dict[str, Any]) -> bytes:
         axes.set(xlabel="Tenths of buyers, the likeliest first", xticks=tenths)
         _percent(axes)
         return _finished(axes)
-
-
-def _wilson_errors(hits: Any, trials: Any) -> Any:
-    centre, margin = (
-        (hits + 1.92) / (trials + 3.84),
-        1.96 * np.sqrt(hits * (1 - hits / trials) + 0.96) / (trials + 3.84),
-    )
-    return np.maximum([hits / trials - centre + margin, centre + margin - hits / trials], 0)
 
 
 def _percent(axes: Axes) -> None:

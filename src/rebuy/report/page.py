@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rebuy._version import __version__
 from rebuy.cohorts.window import Window
 from rebuy.evaluation.metrics import VERDICTS
+from rebuy.evaluation.records import Metrics
 from rebuy.report import charts
 from rebuy.report.drivers import Driver
 from rebuy.report.story import Story, shrunken_rates
@@ -19,7 +20,7 @@ MOST_NAMES = 10
 
 
 def render_report(
-    metrics: dict[str, Any],
+    metrics: Metrics,
     reading: dict[str, Any],
     story: Story,
     drivers: list[Driver],

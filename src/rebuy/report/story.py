@@ -1,15 +1,15 @@
 """What the log itself says about returning. Here a return is a later purchase day within `days` of the first."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
+from rebuy.cohorts.history import History
 from rebuy.cohorts.labels import purchase_days
-from rebuy.cohorts.schedule import History, default_horizon
-from rebuy.reading.events import DAY, IS_PURCHASE, PAIR, Events
+from rebuy.cohorts.schedule import default_horizon
+from rebuy.reading.events import DAY, IS_PURCHASE, PAIR, Log
 
 LEAST_BUYERS = 10
 Tables = dict[str, pl.DataFrame]
@@ -25,14 +25,14 @@ class Question:
     """The column whose values are ranked by lasting buyers."""
 
     @classmethod
-    def for_log(cls, events: Events, horizon: int, is_marketplace: bool) -> "Question":
-        span = (events.last_day - events.first_day).days + 1
-        products = [name for name in ("title", "item_id", "category_id") if events.digest[name].sum()]
+    def for_log(cls, log: Log, horizon: int, is_marketplace: bool) -> "Question":
+        span = (log.last_day - log.first_day).days + 1
+        products = [name for name in ("title", "item_id", "category_id") if log.has(name)]
         by = "merchant_id" if is_marketplace else next(iter(products), None)
         return cls(
             horizon if 2 * horizon <= span else default_horizon(span),
-            events.last_day,
-            events.first_day + timedelta(span // 10),
+            log.last_day,
+            log.first_day + timedelta(span // 10),
             by,
         )
 
@@ -66,8 +66,9 @@ class Story:
     tables: Tables
 
     @classmethod
-    def of(cls, question: Question, history: History, parts: Iterable[Tables]) -> "Story":
-        shards = list(parts)
+    def of(cls, history: History, horizon: int, is_marketplace: bool) -> "Story":
+        question = Question.for_log(history.log, horizon, is_marketplace)
+        shards = list(history.log.map(question.ask))
         return cls(
             question,
             history,

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 Array = NDArray[Any]
 
@@ -15,9 +16,9 @@ def ratio(top: Array, bottom: Array) -> Array:
 
 
 def logit(probability: Array | float) -> Array:
-    clipped = np.clip(np.asarray(probability, dtype=np.float64), 1e-7, 1 - 1e-7)
-    return np.asarray(np.log(clipped / (1 - clipped)))
+    """Finite even for 0 and 1."""
+    return np.asarray(special.logit(np.clip(np.asarray(probability, np.float64), 1e-7, 1 - 1e-7)))
 
 
 def sigmoid(log_odds: Array | float) -> Array:
-    return np.asarray(1 / (1 + np.exp(-np.clip(np.asarray(log_odds, dtype=np.float64), -40, 40))))
+    return np.asarray(special.expit(np.asarray(log_odds, np.float64)))

@@ -1,11 +1,46 @@
 """The one error that users are meant to catch."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# How Python spells the flags that messages name. Any other `--some-flag` in the list below is `some_flag`.
+_IN_PYTHON = {
+    r"--column (\w+)=(HEADER|)": r'columns={"\1": "\2"}',
+    r"--column\b": "columns",
+    r"--param\b": "params",
+    r"--engine spark": "rebuy.spark",
+    r"--engine local": "rebuy.read_events",
+    r"--(families|months|topics|components|factors)\b": r'features["\1"]',
+    r"--(month|sample)-(days|buyers)": r'features["\1_\2"]',
+    r"--(model|device) (auto|cpu|cuda|xgboost)\b": r'\1="\2"',
+    r"--(force|strict)\b": r"\1=True",
+    r"--include-returned": "include_returned=True",
+}
+_ARGUMENTS = re.compile(
+    r"--(balance|budget|buyers|cost|date-order|decimal|device|folds|holdout|horizon|margin|memory|merchant|model|out|"
+    r"pairs|seed|sent|time-limit|timezone|top-k|top|uplift|window)\b"
+)
+
 
 class InputError(ValueError):
-    """Input or options that the user must mend. The message names the cause and the mend."""
+    """Input or options that the user must mend. The message names the cause and the mend.
+
+    Messages are written with the command line's flags, and Python shows each flag as its argument:
+
+    >>> print(InputError("Choose a longer --time-limit, or give --column buyer_id=HEADER."))
+    Choose a longer time_limit, or give columns={"buyer_id": "HEADER"}.
+    """
+
+    @property
+    def with_flags(self) -> str:
+        return super().__str__()
+
+    def __str__(self) -> str:
+        message = self.with_flags
+        for flag, argument in _IN_PYTHON.items():
+            message = re.sub(flag, argument, message)
+        return _ARGUMENTS.sub(lambda flag: flag[1].replace("-", "_"), message)
 
 
 def listing(values: Iterable[object], most: int = 25) -> str:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-log = logging.getLogger("rebuy")
+logger = logging.getLogger("rebuy")
 # Native libraries can swallow a KeyboardInterrupt, so the command line also notes it here, and each step checks.
 interrupted = threading.Event()
 _displays: list["Progress"] = []

@@ -16,7 +16,7 @@ from rebuy.features.view import CohortView
 from rebuy.support.arrays import Array
 
 
-def hidden(shape: LogShape, options: FeatureOptions) -> Iterator[Feature]:
+def hidden(shape: LogShape, options: FeatureOptions, feedback_definition: int) -> Iterator[Feature]:
     if not shape.is_marketplace:
         return
     sides = {"buyer": "this buyer's merchants", "merchant": "this merchant's buyers"}
@@ -30,11 +30,11 @@ def hidden(shape: LogShape, options: FeatureOptions) -> Iterator[Feature]:
             wording = f"component {index + 1} of this {side}'s similarity to other {side}s"
             yield _feature(f"{side}_similarity{index + 1}", "similarity", wording, partial(_coordinate, side, index))
     yield _feature("pair_topic_match", "topics", "how well this merchant fits the buyer's topics", _match)
-    for name, wording, score in (
-        ("pair_feedback", "how much buyers like this one buy from this merchant", Feedback.by_factors),
-        ("pair_neighbours", "how well this merchant goes with the buyer's other merchants", Feedback.by_neighbours),
-    ):
-        yield Feature(name, "feedback", wording, (), partial(_feedback, score))
+    by_factors, by_neighbours = (partial(_feedback, score) for score in (Feedback.by_factors, Feedback.by_neighbours))
+    wording = "how much buyers like this one buy from this merchant"
+    yield Feature("pair_feedback", "feedback", wording, (), by_factors, definition=feedback_definition)
+    wording = "how well this merchant goes with the buyer's other merchants"
+    yield Feature("pair_neighbours", "feedback", wording, (), by_neighbours)
 
 
 def _feature(

@@ -9,13 +9,13 @@ from scipy.sparse import csr_array
 from rebuy.features.families.periods import in_depth, monthly, overall
 from rebuy.features.families.vocabulary import EVENTS, PLURALS, PRODUCTS, SELLERS, WHOSE, distinct, events, quotient
 from rebuy.features.kernels import sparse_products
-from rebuy.features.keys import KeyIndex
 from rebuy.features.shape import LogShape
 from rebuy.features.spans import ALL
 from rebuy.features.spec import Feature
 from rebuy.features.tallies import Tally
 from rebuy.features.view import CohortView
 from rebuy.support.arrays import Array
+from rebuy.support.keys import KeyIndex
 
 
 def frequency_and_penetration(shape: LogShape) -> Iterator[Feature]:

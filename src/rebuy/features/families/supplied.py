@@ -7,9 +7,10 @@ from functools import partial
 
 import polars as pl
 
+from rebuy.features.sides import SideTables
 from rebuy.features.spec import Feature
 from rebuy.features.view import CohortView
-from rebuy.reading.events import PAIR, Events
+from rebuy.reading.events import PAIR
 from rebuy.support.arrays import Array
 
 _MOST_VALUES = 12
@@ -29,9 +30,9 @@ class Attribute:
         return f"{self.table}.{self.column}"
 
 
-def find_attributes(events: Events) -> tuple[Attribute, ...]:
+def find_attributes(sides: SideTables) -> tuple[Attribute, ...]:
     found = []
-    for table, frame in _tables(events).items():
+    for table, frame in sides.given.items():
         for column in frame.drop(*PAIR, "label", strict=False):
             if column.dtype.is_numeric() or column.name == "age":
                 found.append(Attribute(table, column.name))
@@ -40,15 +41,6 @@ def find_attributes(events: Events) -> tuple[Attribute, ...]:
                 common = counts.sort(-pl.col("count").cast(pl.Int64), "value").head(_MOST_VALUES)["value"]
                 found += [Attribute(table, column.name, value) for value in common.sort()]
     return tuple(found)
-
-
-def with_attributes(pairs: pl.DataFrame, events: Events) -> pl.DataFrame:
-    """The pairs with every supplied column, named as `Attribute.key` has it."""
-    for table, frame in _tables(events).items():
-        keys = PAIR if table == "pair" else ["buyer_id"]
-        named = frame.drop("label", strict=False).select(*keys, pl.exclude(*keys, "label").name.prefix(f"{table}."))
-        pairs = pairs.join(named, on=keys, how="left", maintain_order="left")
-    return pairs
 
 
 def supplied(attributes: Sequence[Attribute]) -> Iterator[Feature]:
@@ -61,10 +53,6 @@ def supplied(attributes: Sequence[Attribute]) -> Iterator[Feature]:
         names.add(name)
         family = "demographics" if attribute.key in ("buyer.age", "buyer.gender") else "supplied"
         yield Feature(name, family, f"the {attribute.table}'s {words}", (), partial(_values, attribute))
-
-
-def _tables(events: Events) -> dict[str, pl.DataFrame]:
-    return {name: frame for name, frame in (("buyer", events.buyers), ("pair", events.pairs)) if frame is not None}
 
 
 def _values(attribute: Attribute, view: CohortView) -> Array:

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from rebuy.features.keys import KeyIndex
 from rebuy.features.latent import similarity, topics
 from rebuy.features.latent.purchases import as_matrix, numberings
 from rebuy.features.options import FeatureOptions
 from rebuy.support.arrays import Array
+from rebuy.support.keys import KeyIndex
 from rebuy.support.threads import one_blas_thread, parallel_map
 
 LATENT_FAMILIES = ("topics", "similarity")

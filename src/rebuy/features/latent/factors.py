@@ -1,21 +1,37 @@
-"""Matrix factorisation of the feedback matrix, by implicit-feedback alternating least squares."""
+"""Matrix factorisation of the feedback matrix, by alternating least squares (Hu et al., ICDM 2008)."""
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 
 from rebuy.support.arrays import Array
 from rebuy.support.compiling import compiled
+from rebuy.support.keys import joint_keys
 
+DEFINITION = 2
+SWEEPS = 5
 REGULARISATION = 1.0
 CONFIDENCE_PER_DAY = 5.0
 
 
-def fit_factors(days: csr_array, factors: int) -> Array:
-    """Each merchant's factors. The start is fixed, so that scoring repeats the fit with no seed to hand."""
+def fit_factors(days: csr_array, merchant_keys: Array, factors: int, definition: int) -> Array:
+    """Each merchant's factors. They start from a hash of its key, so no library's random numbers play a part."""
+    if definition == 1:
+        return _fit_with_implicit(days, factors)
+    draws = [
+        joint_keys([merchant_keys, np.full_like(merchant_keys, n + 1)], len(merchant_keys)) for n in range(factors)
+    ]
+    merchants, sold = np.column_stack(draws) % 1000 / 100_000, days.T.tocsr()
+    for _ in range(SWEEPS):
+        merchants = fold_in(sold, fold_in(days, merchants))
+    return np.asarray(merchants)
+
+
+def _fit_with_implicit(days: csr_array, factors: int) -> Array:
+    """Only for models that were trained in format 1."""
     from implicit.cpu.als import AlternatingLeastSquares
 
-    model = AlternatingLeastSquares(factors, regularization=REGULARISATION, iterations=5, num_threads=1, random_state=0)
-    model.fit(csr_matrix(days * CONFIDENCE_PER_DAY, dtype=np.float32), show_progress=False)
+    model = AlternatingLeastSquares(factors, regularization=1.0, iterations=5, num_threads=1, random_state=0)
+    model.fit(csr_matrix(days * 5.0, dtype=np.float32), show_progress=False)
     return np.asarray(model.item_factors, dtype=np.float64)
 
 
@@ -43,6 +59,7 @@ def _normal_equations(starts: Array, columns: Array, confidence: Array, merchant
             factors = merchants[columns[entry]]
             for i in range(size):
                 right[buyer, i] += confidence[entry] * factors[i]
+                row, scale = left[buyer, i], (confidence[entry] - 1) * factors[i]
                 for j in range(size):
-                    left[buyer, i, j] += (confidence[entry] - 1) * factors[i] * factors[j]
+                    row[j] += scale * factors[j]
     return left, right

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from rebuy.features.keys import KeyIndex
 from rebuy.features.latent import factors
 from rebuy.features.latent.purchases import as_matrix, numberings
 from rebuy.support.arrays import Array
+from rebuy.support.keys import KeyIndex
 from rebuy.support.threads import one_blas_thread
 
 MOST_NEIGHBOURS = 1000
@@ -29,7 +29,7 @@ class Feedback:
     neighbours: Array
 
     @classmethod
-    def fit(cls, purchases: pl.DataFrame, size: int) -> "Feedback | None":
+    def fit(cls, purchases: pl.DataFrame, size: int, definition: int) -> "Feedback | None":
         buyers, merchants = numberings(purchases)
         if min(len(buyers), len(merchants)) < 2:
             return None
@@ -38,7 +38,12 @@ class Feedback:
         popular = np.argsort(-bought.sum(axis=0), kind="stable")[:MOST_NEIGHBOURS]
         with one_blas_thread():
             neighbours = _fit_neighbours(bought[:, popular])
-            return cls(merchants.keys, factors.fit_factors(days, size), merchants.keys[popular], neighbours)
+            return cls(
+                merchants.keys,
+                factors.fit_factors(days, merchants.keys, size, definition),
+                merchants.keys[popular],
+                neighbours,
+            )
 
     def by_factors(self, purchases: pl.DataFrame, buyer_keys: Array, merchant_keys: Array) -> Array:
         buyers, merchants = KeyIndex(buyer_keys), KeyIndex(self.merchants)

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from rebuy.features.keys import KeyIndex
 from rebuy.features.rollup import Shard
+from rebuy.support.keys import KeyIndex
 
 MOST_MERCHANTS_PER_BUYER = 2_000  # a till or a bot would otherwise dominate the fit
 

@@ -28,7 +28,16 @@ class DABiGRUClassifier(NeuralClassifier):
         side_columns: How many of the last columns of `X` join the classifier's input.
     """
 
-    _reads_sequences = True
+    kind = "dabigru"
+    stored = (
+        *NeuralClassifier.stored,
+        "embedding_sizes",
+        "hidden_size",
+        "side_columns",
+        "vocabularies_",
+    )
+
+    reads_sequences = True
 
     def __init__(
         self,
@@ -105,6 +114,8 @@ class DABiGRUClassifier(NeuralClassifier):
 
 class LSTMClassifier(DABiGRUClassifier):
     """One plain LSTM over the buyer's days, on the same embeddings. Takes the arguments of `DABiGRUClassifier`."""
+
+    kind = "lstm"
 
     def _new_network(self) -> "Network":
         from rebuy.models.deep.sequence_network import PlainLSTM

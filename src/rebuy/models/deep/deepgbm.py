@@ -25,6 +25,15 @@ class DeepGBMClassifier(NeuralClassifier):
     produce from the group's best `group_features` (GBDT2NN); CatNN adds to that. Prediction needs no trees.
     """
 
+    kind = "deepgbm"
+    stored = (
+        *NeuralClassifier.stored,
+        "hidden",
+        "embedding_size",
+        "group_columns_",
+        "binner_",
+    )
+
     def __init__(
         self,
         n_trees: int = 100,

@@ -1,7 +1,7 @@
 """What the neural classifiers share: weights kept as plain arrays, and PyTorch loaded late."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ Batches = Callable[[Array], list[Array]]  # from row numbers to the arrays that 
 
 
 class NeuralClassifier(Classifier):
+    stored: ClassVar[tuple[str, ...]] = (*Classifier.stored, "device", "scaler_", "weights_", "bias_")
     epochs: int
     batch_size: int
     learning_rate: float

@@ -11,6 +11,12 @@ if TYPE_CHECKING:
 
 
 class NetworkClassifier(NeuralClassifier):
+    kind = "perceptron"
+    stored = (
+        *NeuralClassifier.stored,
+        "hidden",
+    )
+
     def __init__(
         self,
         hidden: tuple[int, ...] = (128, 64),

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from rebuy.models.linear import log_loss
 from rebuy.support.arrays import Array
+from rebuy.support.deadline import is_late
 from rebuy.support.progress import track
 
 Batches = Callable[[Array], list[Array]]
@@ -92,6 +93,8 @@ def train(
                 best, best_epoch = loss, epoch if loss < best * (1 - 2e-4) else best_epoch
             if epoch - best_epoch >= PATIENCE:
                 break
+        if is_late():
+            break
     if best_state is not None:
         network.load_state_dict(best_state)
 

@@ -1,6 +1,6 @@
 """How busy each day was for the shop's existing customers, so that a closure or a season is not read as loyalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -13,20 +13,21 @@ PERSISTENCE_DAYS = 5
 YEAR_OF_WEEKS = 364
 
 
-@dataclass(frozen=True)
-class Trade:
+@dataclass(frozen=True, eq=False)
+class DailyOrders:
     """For each day of a log, the pairs that made their first purchase and those that made a later one."""
 
-    firsts: tuple[int, ...] = ()
-    repeats: tuple[int, ...] = ()
+    firsts: Array = field(default_factory=lambda: np.zeros(0))
+    repeats: Array = field(default_factory=lambda: np.zeros(0))
 
-    def first(self, days: int) -> "Trade":
-        return Trade(self.firsts[:days], self.repeats[:days])
+    def first(self, days: int) -> "DailyOrders":
+        return DailyOrders(self.firsts[:days], self.repeats[:days])
 
     def pace(self, days: int) -> Array:
         """Each day's repeats against their trend, 1 being usual, for `days` from the log's first.
 
-        A day still to come is like the same day last year; failing that, the latest pace fades to the usual.
+        The trend is a robust line of log(weekly repeats) on log(customers so far). A day still to come is like the same
+        day last year; failing that, the latest pace fades to the usual.
         """
         if len(self.repeats) < LEAST_DAYS:
             return np.ones(days)

@@ -1,0 +1,15 @@
+from . import models as models
+from ._version import __version__ as __version__
+from .campaigns.outcome import outcome as outcome
+from .campaigns.targeting import target as target
+from .pipeline.export import event_sequences as event_sequences
+from .pipeline.export import feature_table as feature_table
+from .pipeline.inspection import inspect_log as inspect_log
+from .pipeline.model import RepeatBuyerModel as RepeatBuyerModel
+from .pipeline.model import load as load
+from .pipeline.run import run as run
+from .reading.events import Events as Events
+from .reading.log import read_events as read_events
+from .support.errors import InputError as InputError
+
+__all__: list[str]

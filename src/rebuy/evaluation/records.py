@@ -1,0 +1,48 @@
+"""The keys of `metrics.json`."""
+
+from typing import TypedDict
+
+
+class Estimate(TypedDict):
+    estimate: float
+    low: float
+    high: float
+
+
+class ValidationRecord(TypedDict):
+    method: str
+    splits: int
+    pairs: int
+    repeaters: int
+    note: str
+
+
+class Figures(TypedDict, total=False):
+    """Of a ranking, on held-out pairs. With too few repeaters, `auc` is None and the others are absent."""
+
+    auc: float | None
+    auc_interval: list[float]
+    pr_auc: float
+    brier: float
+    top_decile_lift: float
+    predicted_rate: float
+    gains: list[float]
+    deciles: list[dict[str, float]]
+
+
+class Metrics(Figures, total=False):
+    verdict: str
+    actual_rate: float
+    gain_over_baseline: Estimate
+    baseline: Figures
+    validation: ValidationRecord
+    model: str
+    features: dict[str, int]
+    training: dict[str, int]
+    window: str
+    horizon: int
+    look_back_days: int
+    balance: str
+    # A run adds these to its model's:
+    pairs: int
+    expected_repeaters: Estimate

@@ -1,0 +1,52 @@
+"""Any classifier as a head: closed cohorts, the top features, and calibration on held-out buyers."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from rebuy.forecasting.examples import Examples
+from rebuy.forecasting.head import RepeatHead, cohort_spread
+from rebuy.models.base import Classifier, Inputs, Training
+from rebuy.models.calibration import Platt
+from rebuy.models.selection import SCREENING_CELLS
+from rebuy.models.splits import holdout
+from rebuy.support.arrays import Array
+from rebuy.support.deadline import TRIAL_SHARE, share_of_time
+
+
+class ClassifierHead(RepeatHead):
+    kind = "classifier-head"
+    stored = (*RepeatHead.stored, "classifier_", "calibration_", "reads_sequences")
+
+    def __init__(self, classifier: Classifier, top_k: int, seed: int, calibrate: bool = True) -> None:
+        self._classifier, self._top_k, self._seed = classifier, top_k, seed
+        self._calibrate = calibrate and not classifier.is_calibrated
+
+    def fit(self, examples: Examples) -> Self:
+        # An open cohort's early repeats without its later non-repeats would bias a plain classifier.
+        outcomes = examples.outcomes.closed()
+        train, check = holdout(outcomes.buyers, outcomes.y, self._seed + 1)
+        self.screening_ = examples.of(outcomes.take(train)).screen(self._top_k, self._seed, SCREENING_CELLS)
+        self.features_ = [examples.names[column] for column in self.screening_.columns_.tolist()]
+        inputs = examples.of(outcomes).inputs(self.features_)
+        data = Training(*inputs, y=outcomes.y, groups=outcomes.buyers, times=outcomes.times)
+        self.calibration_, self.reads_sequences = Platt(), data.sequences is not None
+        if len(check) and self._calibrate:
+            with share_of_time(TRIAL_SHARE):
+                trial = clone(self._classifier).learn(data.take(train))
+            self.calibration_.fit(trial.probability(data.take(check)), data.y[check])
+        self.classifier_: Classifier = clone(self._classifier).learn(data)
+        self.drift_ = cohort_spread(np.full(len(data), data.y.mean()), outcomes)
+        return self
+
+    def predict(self, kept: Array, sequences: Any = None) -> Array:
+        return self.calibration_.transform(self.classifier_.probability(Inputs(kept, sequences)))
+
+    def decide(self, kept: Array, sequences: Any = None) -> Array:
+        if self.classifier_.is_calibrated:  # an ensemble may have a rule of its own
+            return self.classifier_.decide(Inputs(kept, sequences))
+        return super().decide(kept, sequences)
+
+    def contributions(self, kept: Array) -> Array | None:
+        return self.classifier_.contributions(kept) if self.classifier_.only_rate_ is None else None

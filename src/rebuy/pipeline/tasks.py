@@ -1,0 +1,98 @@
+"""From what the user gave to a task and the engine for it, saying which defaults were taken."""
+
+from functools import singledispatch
+
+import polars as pl
+
+from rebuy.cohorts.history import History
+from rebuy.cohorts.schedule import USUAL_HORIZONS, default_horizon
+from rebuy.cohorts.task import NewBuyers, SuppliedPairs, Task
+from rebuy.cohorts.window import Window, WindowLike
+from rebuy.features.engine import Engine
+from rebuy.features.local import LocalEngine
+from rebuy.features.sides import SideTables
+from rebuy.pipeline.settings import MOST_HORIZON, check_whole_number
+from rebuy.reading import tmall
+from rebuy.reading.events import PAIR, Events, Log
+from rebuy.support.errors import InputError
+from rebuy.support.progress import logger
+from rebuy.support.units import parse_memory
+
+DEFAULT_WINDOW_DAYS = 7
+DOUBLE_11 = Window(tmall.DOUBLE_11, tmall.DOUBLE_11)
+
+
+def task_for(events: Events, window: WindowLike | None, horizon: int | None) -> Task:
+    """The supplied pairs if there are any, else the window's new buyers."""
+    require_events(events)
+    check_whole_number("horizon", horizon, 1, MOST_HORIZON)
+    days, pairs = _window(events, window), events.pairs
+    if events.account.is_tmall:
+        if pairs is not None and days.end == DOUBLE_11.end:
+            return SuppliedPairs(days.end, horizon or tmall.HORIZON, days.days, pairs)
+        events.account.warn(
+            "Cohorts come from this log itself. For the competition's pairs and a submission, give the whole Tmall "
+            "folder and no --window."
+        )
+    elif pairs is not None:
+        return SuppliedPairs(days.end, horizon or USUAL_HORIZONS[0], days.days, pairs)
+    return NewBuyers(days.end, horizon or horizon_for((days.end - events.first_day).days + 1), days.days)
+
+
+@singledispatch
+def engine_class(log: Log) -> type[Engine]:
+    """`rebuy.spark` registers its own."""
+    return LocalEngine
+
+
+def engine_for(events: Events, task: Task) -> Engine:
+    sides, memory = SideTables(events.buyers, task.columns), parse_memory(events.account.options.get("memory"))
+    return engine_class(events.log)(events.log, sides, task.as_of, memory)
+
+
+def cohort_table(events: Events, window: WindowLike | None, horizon: int | None) -> pl.DataFrame:
+    """The cohort with its labels, or all supplied pairs with theirs."""
+    task = task_for(events, window, horizon)
+    if isinstance(task, SuppliedPairs):
+        return task.pairs.select(*PAIR, "label")
+    task.size(History(events.log))
+    members = task.to_score(events.last_day)
+    assert callable(members)
+    return pl.concat(events.log.map(members)).sort(PAIR)
+
+
+def require_events(events: object) -> None:
+    if not isinstance(events, Events):
+        raise InputError(f"Expected events but got a {type(events).__name__}. Pass it through rebuy.read_events first.")
+
+
+def horizon_for(history_days: int) -> int:
+    horizon = default_horizon(history_days)
+    why = "" if horizon == USUAL_HORIZONS[0] else ", which is what this much history allows"
+    logger.info(f"Horizon: {horizon} days{why}. --horizon chooses another.")
+    return horizon
+
+
+def _window(events: Events, given: WindowLike | None) -> Window:
+    if given is not None:
+        window = Window.parse(given)
+    elif events.account.is_tmall:
+        window = DOUBLE_11
+    else:
+        window = Window.ending(events.last_day, DEFAULT_WINDOW_DAYS)
+        logger.info(f"Window: {window}, the log's last {DEFAULT_WINDOW_DAYS} days. --window chooses another.")
+        if events.pairs is not None:
+            logger.warning(
+                "The supplied labels must lie after this log's end. If they do not, end --window before them."
+            )
+    if window.end < events.first_day or window.start > events.last_day:
+        raise InputError(
+            f"No new buyers in the window {window}: the log runs from {events.first_day} to {events.last_day}. "
+            "Choose a --window within that."
+        )
+    if window.end > events.last_day:
+        events.account.warn(
+            f"The log ends on {events.last_day}, before the window does, so any later buyers are missing. "
+            "Export again after the window, or end --window sooner."
+        )
+    return window
