@@ -16,10 +16,7 @@ class Binner(Part):
     """Quantile bins for numbers and a bin for each category. Codes run on from one column to the next."""
 
     kind = "bins"
-    stored = (
-        "columns_",
-        "edges_",
-    )
+    stored = ("columns_", "edges_")
 
     def fit(self, inputs: Inputs, columns: Array, bins: int) -> Self:
         sample = inputs.X[at_most(len(inputs), 50_000, 0)]

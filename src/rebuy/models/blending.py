@@ -1,6 +1,7 @@
 """The winners' blending: a weighted vote of probabilities or ranks, which can grow by one XGBoost at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _GRID = np.linspace(0, 1, 1001)
 _NEWCOMER_SHARES = (0.1, 0.2, 0.35, 0.5)
 
 
+@dataclass(eq=False, repr=False)
 class BlendingClassifier(Classifier):
     """A blend, with weights and calibration from out-of-fold predictions.
 
@@ -35,36 +37,18 @@ class BlendingClassifier(Classifier):
     """
 
     kind = "blend"
-    stored = (
-        *Classifier.stored,
-        "method",
-        "members_",
-        "quantiles_",
-        "weights_",
-        "calibration_",
-    )
+    stored = (*Classifier.stored, "method", "members_", "quantiles_", "weights_", "calibration_")
 
     is_calibrated = True
 
-    def __init__(
-        self,
-        estimators: Sequence[Any] | None = None,
-        method: str = "probability",
-        weights: str | Sequence[float] = "learned",
-        incremental: int = 3,
-        folds: int = 5,
-        checkpoints: str | None = None,
-        device: str = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.estimators = estimators
-        self.method = method
-        self.weights = weights
-        self.incremental = incremental
-        self.folds = folds
-        self.checkpoints = checkpoints
-        self.device = device
-        self.random_state = random_state
+    estimators: Sequence[Any] | None = None
+    method: str = "probability"
+    weights: str | Sequence[float] = "learned"
+    incremental: int = 3
+    folds: int = 5
+    checkpoints: str | None = None
+    device: str = "auto"
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         require_choice("blending method", self.method, ("probability", "rank"))

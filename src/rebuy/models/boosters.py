@@ -1,5 +1,6 @@
 """XGBoost and CatBoost, from the [papers] extra."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,36 +14,22 @@ from rebuy.support.devices import choose_device
 from rebuy.support.extras import require_extra
 
 
+@dataclass(eq=False, repr=False)
 class XGBoostClassifier(Classifier):
     """XGBoost with the settings of the competition's winners."""
 
     kind = "xgboost"
-    stored = (
-        *Classifier.stored,
-        "booster_",
-    )
+    stored = (*Classifier.stored, "booster_")
 
-    def __init__(
-        self,
-        n_estimators: int = 400,
-        learning_rate: float = 0.04,
-        max_depth: int = 7,
-        min_child_weight: float = 200.0,
-        subsample: float = 0.8,
-        colsample_bytree: float = 0.5,
-        early_stopping_rounds: int | None = 40,
-        device: str = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.min_child_weight = min_child_weight
-        self.subsample = subsample
-        self.colsample_bytree = colsample_bytree
-        self.early_stopping_rounds = early_stopping_rounds
-        self.device = device
-        self.random_state = random_state
+    n_estimators: int = 400
+    learning_rate: float = 0.04
+    max_depth: int = 7
+    min_child_weight: float = 200.0
+    subsample: float = 0.8
+    colsample_bytree: float = 0.5
+    early_stopping_rounds: int | None = 40
+    device: str = "auto"
+    random_state: int | None = 0
 
     def settings(self, rows: int, rate: float) -> dict[str, Any]:
         shared = {name: getattr(self, name) for name in ("learning_rate", "max_depth", "subsample", "colsample_bytree")}
@@ -100,30 +87,19 @@ class _CatBoostDeadline:
         return bool(progress.iteration < FEWEST_TREES or not is_late())
 
 
+@dataclass(eq=False, repr=False)
 class CatBoostClassifier(Classifier):
     """CatBoost, stopped early on held-out groups; with `refit`, then trained on all rows for as long."""
 
     kind = "catboost"
-    stored = (
-        *Classifier.stored,
-        "model_",
-    )
+    stored = (*Classifier.stored, "model_")
 
-    def __init__(
-        self,
-        iterations: int = 800,
-        learning_rate: float = 0.08,
-        depth: int = 8,
-        refit: bool = True,
-        device: str = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.iterations = iterations
-        self.learning_rate = learning_rate
-        self.depth = depth
-        self.refit = refit
-        self.device = device
-        self.random_state = random_state
+    iterations: int = 800
+    learning_rate: float = 0.08
+    depth: int = 8
+    refit: bool = True
+    device: str = "auto"
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         require_extra("papers", "catboost")

@@ -15,10 +15,7 @@ class Platt(Part):
     """A line in log-odds, fitted on held-out rows. With few of them its slope stays near 1."""
 
     kind = "platt"
-    stored = (
-        "slope_",
-        "intercept_",
-    )
+    stored = ("slope_", "intercept_")
 
     slope_ = 1.0
     intercept_ = 0.0

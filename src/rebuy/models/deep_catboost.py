@@ -1,6 +1,6 @@
 """DeepCatboost: two layers of CatBoost, the second seeing the first's predictions beside the features."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from rebuy.support.deadline import share_of_time, sharing_time
 Rows = TypeVar("Rows", bound=Inputs)
 
 
+@dataclass(eq=False, repr=False)
 class DeepCatBoostClassifier(Classifier):
     """Layer 1 has `n_subsets` models on random shares of the features; layer 2 a weighted model for each of `depths`.
 
@@ -23,33 +24,16 @@ class DeepCatBoostClassifier(Classifier):
     """
 
     kind = "deep-catboost"
-    stored = (
-        *Classifier.stored,
-        "subsets_",
-        "first_",
-        "second_",
-        "weights_",
-    )
+    stored = (*Classifier.stored, "subsets_", "first_", "second_", "weights_")
 
-    def __init__(
-        self,
-        n_subsets: int = 3,
-        subset_share: float = 0.8,
-        noise: float = 0.3,
-        depths: tuple[int, ...] = (5, 7),
-        iterations: int = 300,
-        folds: int = 3,
-        device: str = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_subsets = n_subsets
-        self.subset_share = subset_share
-        self.noise = noise
-        self.depths = depths
-        self.iterations = iterations
-        self.folds = folds
-        self.device = device
-        self.random_state = random_state
+    n_subsets: int = 3
+    subset_share: float = 0.8
+    noise: float = 0.3
+    depths: tuple[int, ...] = (5, 7)
+    iterations: int = 300
+    folds: int = 3
+    device: str = "auto"
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         rng, width = np.random.default_rng(self._seed), data.X.shape[1]

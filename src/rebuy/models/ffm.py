@@ -1,5 +1,7 @@
 """Field-aware factorisation machine (Juan et al., RecSys 2016)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from rebuy.models.base import Classifier, Inputs, Training
@@ -12,34 +14,20 @@ from rebuy.support.compiling import compiled
 from rebuy.support.deadline import is_late
 
 
+@dataclass(eq=False, repr=False)
 class FFMClassifier(Classifier):
     """Each of the best `n_fields` features is binned, and each bin has `k` factors for every other field."""
 
     kind = "ffm"
-    stored = (
-        *Classifier.stored,
-        "binner_",
-        "factors_",
-        "bias_",
-    )
+    stored = (*Classifier.stored, "binner_", "factors_", "bias_")
 
-    def __init__(
-        self,
-        n_fields: int = 32,
-        bins: int = 16,
-        k: int = 4,
-        learning_rate: float = 0.2,
-        l2: float = 2e-5,
-        epochs: int = 30,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_fields = n_fields
-        self.bins = bins
-        self.k = k
-        self.learning_rate = learning_rate
-        self.l2 = l2
-        self.epochs = epochs
-        self.random_state = random_state
+    n_fields: int = 32
+    bins: int = 16
+    k: int = 4
+    learning_rate: float = 0.2
+    l2: float = 2e-5
+    epochs: int = 30
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         rng = np.random.default_rng(self._seed)

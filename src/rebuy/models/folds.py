@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 from zipfile import BadZipFile
@@ -20,12 +21,12 @@ from rebuy.support.outputs import replacing, write_json
 from rebuy.support.progress import logger, track
 
 
+@dataclass(eq=False, repr=False)
 class ForeignClassifier(Classifier):
     """Any scikit-learn classifier as a member of an ensemble. It cannot be saved, since that would take pickle."""
 
-    def __init__(self, estimator: Any, random_state: int | None = 0) -> None:
-        self.estimator = estimator
-        self.random_state = random_state
+    estimator: Any
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         self.estimator_ = clone(self.estimator).fit(data.X, data.y)

@@ -1,5 +1,7 @@
 """Random forests, their bagging, and classic gradient boosting, all through LightGBM."""
 
+from dataclasses import dataclass
+
 import lightgbm
 import numpy as np
 
@@ -16,19 +18,16 @@ from rebuy.support.arrays import Array
 from rebuy.support.deadline import sharing_time
 
 
+@dataclass(eq=False, repr=False)
 class RandomForestClassifier(Classifier):
     """Deep trees on random rows, each split chosen among the square root of the features."""
 
     kind = "random-forest"
-    stored = (
-        *Classifier.stored,
-        "booster_",
-    )
+    stored = (*Classifier.stored, "booster_")
 
-    def __init__(self, n_estimators: int = 200, min_samples_leaf: int = 50, random_state: int | None = 0) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_leaf = min_samples_leaf
-        self.random_state = random_state
+    n_estimators: int = 200
+    min_samples_leaf: int = 50
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         # Squared error makes each leaf a share of repeaters, and its splits those of the Gini criterion.
@@ -52,19 +51,16 @@ class RandomForestClassifier(Classifier):
         return tree_contributions(self.booster_, X)
 
 
+@dataclass(eq=False, repr=False)
 class BaggedForestClassifier(Classifier):
     """The mean of forests, each grown on a bootstrap sample."""
 
     kind = "bagged-forest"
-    stored = (
-        *Classifier.stored,
-        "forests_",
-    )
+    stored = (*Classifier.stored, "forests_")
 
-    def __init__(self, n_forests: int = 5, n_estimators: int = 60, random_state: int | None = 0) -> None:
-        self.n_forests = n_forests
-        self.n_estimators = n_estimators
-        self.random_state = random_state
+    n_forests: int = 5
+    n_estimators: int = 60
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         rng = np.random.default_rng(self._seed)

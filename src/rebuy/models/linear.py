@@ -1,6 +1,7 @@
 """Logistic regression on compressed, standardised features."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,10 +17,7 @@ class Scaler(Part):
     """Signed log1p, then standard scores cut at 4 deviations; a missing value becomes the mean."""
 
     kind = "scaler"
-    stored = (
-        "mean_",
-        "scale_",
-    )
+    stored = ("mean_", "scale_")
 
     def fit(self, X: Array) -> Self:
         values = self._compressed(X[at_most(len(X), 50_000, 0)]).astype(np.float64)
@@ -91,19 +89,15 @@ def log_loss(y: Array, log_odds: Array, weights: Array | None = None) -> float:
     return float(np.average(np.logaddexp(0, log_odds) - y * log_odds, weights=weights))
 
 
+@dataclass(eq=False, repr=False)
 class LogisticClassifier(Classifier):
     """Ridge logistic regression on log1p inputs. Of several `penalties`, held-out buyers choose one."""
 
     kind = "logistic"
-    stored = (
-        *Classifier.stored,
-        "scaler_",
-        "beta_",
-    )
+    stored = (*Classifier.stored, "scaler_", "beta_")
 
-    def __init__(self, penalties: Sequence[float] = (3000, 300, 30, 3), random_state: int | None = 0) -> None:
-        self.penalties = penalties
-        self.random_state = random_state
+    penalties: Sequence[float] = (3000, 300, 30, 3)
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         self.scaler_ = Scaler().fit(data.X)

@@ -1,5 +1,6 @@
 """Sub-time under-sampling: clearing one-time buyers from around the repeat buyers of the same day."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from rebuy.support.errors import InputError
 NEIGHBOURS = 3
 
 
+@dataclass(eq=False, repr=False)
 class SubTimeUnderSampler(BaseEstimator):  # type: ignore[misc]
     """Within each day, among each row's three nearest neighbours:
 
@@ -22,9 +24,8 @@ class SubTimeUnderSampler(BaseEstimator):  # type: ignore[misc]
     neighbours has those dropped. The greater label is the repeat buyers', and none of them is ever dropped.
     """
 
-    def __init__(self, n_components: int = 8, random_state: int | None = 0) -> None:
-        self.n_components = n_components
-        self.random_state = random_state
+    n_components: int = 8
+    random_state: int | None = 0
 
     def fit(self, X: Any, y: Any, *, times: Any = None) -> Self:
         """Choose the rows to keep, as `sample_indices_`. Without `times`, all rows are of one day."""
@@ -50,18 +51,15 @@ class SubTimeUnderSampler(BaseEstimator):  # type: ignore[misc]
         return _take(X, kept), _take(y, kept)
 
 
+@dataclass(eq=False, repr=False)
 class UnderSampledClassifier(Classifier):
     """A classifier trained on what sub-time under-sampling keeps. Its probabilities run high until calibrated."""
 
     kind = "under-sampled"
-    stored = (
-        *Classifier.stored,
-        "estimator_",
-    )
+    stored = (*Classifier.stored, "estimator_")
 
-    def __init__(self, estimator: Classifier, random_state: int | None = 0) -> None:
-        self.estimator = estimator
-        self.random_state = random_state
+    estimator: Classifier
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         kept = SubTimeUnderSampler(random_state=self._seed).fit(data.X, data.y, times=data.times).sample_indices_

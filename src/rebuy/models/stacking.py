@@ -1,6 +1,7 @@
 """Vote-stacking, and the plain stacking that it is compared with."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,6 +24,7 @@ PERIODS = 3
 LAYER_NOISE = 1.5
 
 
+@dataclass(eq=False, repr=False)
 class StackingClassifier(Classifier):
     """Logistic regression on one layer of models, all trained on the same data.
 
@@ -32,27 +34,15 @@ class StackingClassifier(Classifier):
     """
 
     kind = "stacking"
-    stored: ClassVar[tuple[str, ...]] = (
-        *Classifier.stored,
-        "layer_",
-        "beta_",
-    )
+    stored: ClassVar[tuple[str, ...]] = (*Classifier.stored, "layer_", "beta_")
 
     is_calibrated = True
 
-    def __init__(
-        self,
-        estimators: Sequence[Any] | None = None,
-        folds: int = 5,
-        checkpoints: str | None = None,
-        device: str = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.estimators = estimators
-        self.folds = folds
-        self.checkpoints = checkpoints
-        self.device = device
-        self.random_state = random_state
+    estimators: Sequence[Any] | None = None
+    folds: int = 5
+    checkpoints: str | None = None
+    device: str = "auto"
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         fold = grouped_folds(data.groups, data.y, self.folds, self._seed)
@@ -91,14 +81,7 @@ class VoteStackingClassifier(StackingClassifier):
     """
 
     kind = "vote-stacking"
-    stored = (
-        *Classifier.stored,
-        "first_",
-        "second_",
-        "beta_",
-        "calibrations_",
-        "thresholds_",
-    )
+    stored = (*Classifier.stored, "first_", "second_", "beta_", "calibrations_", "thresholds_")
 
     def _fit(self, data: Training) -> None:
         fold, models = grouped_folds(data.groups, data.y, self.folds, self._seed), self._base_models(data)

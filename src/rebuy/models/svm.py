@@ -1,5 +1,7 @@
 """A support vector machine with a radial kernel, through Nystroem's approximation so that it scales."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
@@ -11,22 +13,14 @@ from rebuy.models.linear import Scaler
 from rebuy.support.arrays import Array, sigmoid
 
 
+@dataclass(eq=False, repr=False)
 class SVMClassifier(Classifier):
     kind = "svm"
-    stored = (
-        *Classifier.stored,
-        "scaler_",
-        "gamma_",
-        "landmarks_",
-        "weights_",
-        "intercept_",
-        "calibration_",
-    )
+    stored = (*Classifier.stored, "scaler_", "gamma_", "landmarks_", "weights_", "intercept_", "calibration_")
 
-    def __init__(self, C: float = 0.1, landmarks: int = 300, random_state: int | None = 0) -> None:
-        self.C = C
-        self.landmarks = landmarks
-        self.random_state = random_state
+    C: float = 0.1
+    landmarks: int = 300
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         self.scaler_ = Scaler().fit(data.X)

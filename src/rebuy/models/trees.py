@@ -1,5 +1,6 @@
 """Tree ensembles built on LightGBM, whose models are saved as text."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import lightgbm
@@ -81,34 +82,21 @@ def _leaves(node: dict[str, Any]) -> int:
     return _leaves(node["left_child"]) + _leaves(node["right_child"]) if "split_feature" in node else 1
 
 
+@dataclass(eq=False, repr=False)
 class LightGBMClassifier(Classifier):
     """Leaf-wise boosted trees with early stopping on held-out groups."""
 
     kind = "lightgbm"
-    stored = (
-        *Classifier.stored,
-        "booster_",
-    )
+    stored = (*Classifier.stored, "booster_")
 
-    def __init__(
-        self,
-        n_estimators: int = 1500,
-        learning_rate: float = 0.03,
-        num_leaves: int = 31,
-        max_depth: int = -1,
-        min_child_samples: int = 200,
-        colsample_bytree: float = 0.4,
-        early_stopping_rounds: int | None = 50,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.num_leaves = num_leaves
-        self.max_depth = max_depth
-        self.min_child_samples = min_child_samples
-        self.colsample_bytree = colsample_bytree
-        self.early_stopping_rounds = early_stopping_rounds
-        self.random_state = random_state
+    n_estimators: int = 1500
+    learning_rate: float = 0.03
+    num_leaves: int = 31
+    max_depth: int = -1
+    min_child_samples: int = 200
+    colsample_bytree: float = 0.4
+    early_stopping_rounds: int | None = 50
+    random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
         settings = lightgbm_settings(

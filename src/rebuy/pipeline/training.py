@@ -82,7 +82,8 @@ def train(engine: Engine, task: Task, settings: Settings, account: Account, chec
     }
     span = {"events": len(log), "first_day": str(log.first_day), "last_day": str(log.last_day)}
     source = {"files": [asdict(file) for file in account.files], "options": account.options, **span}
-    later = outcomes.take(outcomes.cutoff >= np.median(outcomes.cutoff))
+    alike = outcomes.take(outcomes.is_comparable | ~outcomes.is_comparable.any())  # not those of widened windows
+    later = alike.take(alike.cutoff >= np.median(alike.cutoff))
     return Fitted(
         replace(recipe.only(head.features_), has_sequences=head.reads_sequences),
         head,

@@ -1,5 +1,6 @@
 """The classifiers that read event sequences: DABiGRU, and the LSTM that it is compared with."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 MOST_IDS = 50_000
 
 
+@dataclass(eq=False, repr=False)
 class DABiGRUClassifier(NeuralClassifier):
     """A BiGRU each for views, purchases and favourites, with attention within and between them.
 
@@ -29,37 +31,19 @@ class DABiGRUClassifier(NeuralClassifier):
     """
 
     kind = "dabigru"
-    stored = (
-        *NeuralClassifier.stored,
-        "embedding_sizes",
-        "hidden_size",
-        "side_columns",
-        "vocabularies_",
-    )
+    stored = (*NeuralClassifier.stored, "embedding_sizes", "hidden_size", "side_columns", "vocabularies_")
 
     reads_sequences = True
 
-    def __init__(
-        self,
-        embedding_sizes: tuple[int, int, int] = (150, 80, 80),
-        hidden_size: int = 32,
-        min_count: int = 20,
-        side_columns: int = 0,
-        epochs: int = 10,
-        batch_size: int = 256,
-        learning_rate: float = 2e-3,
-        device: str = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.embedding_sizes = embedding_sizes
-        self.hidden_size = hidden_size
-        self.min_count = min_count
-        self.side_columns = side_columns
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.device = device
-        self.random_state = random_state
+    embedding_sizes: tuple[int, int, int] = (150, 80, 80)
+    hidden_size: int = 32
+    min_count: int = 20
+    side_columns: int = 0
+    epochs: int = 10
+    batch_size: int = 256
+    learning_rate: float = 2e-3
+    device: str = "auto"
+    random_state: int | None = 0
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, times: Any = None, sequences: Any = None) -> Self:
         X, sequences = self._sorted_out(X, sequences)

@@ -1,5 +1,6 @@
 """DeepGBM (Ke et al., KDD 2019): boosted trees distilled into networks, beside a network for categories."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import lightgbm
@@ -20,45 +21,26 @@ CATNN_NUMERIC_FIELDS = 32
 BINS = 32
 
 
+@dataclass(eq=False, repr=False)
 class DeepGBMClassifier(NeuralClassifier):
     """LightGBM's trees are dealt into `n_groups`. Each group's leaves get an embedding, which a network learns to
     produce from the group's best `group_features` (GBDT2NN); CatNN adds to that. Prediction needs no trees.
     """
 
     kind = "deepgbm"
-    stored = (
-        *NeuralClassifier.stored,
-        "hidden",
-        "embedding_size",
-        "group_columns_",
-        "binner_",
-    )
+    stored = (*NeuralClassifier.stored, "hidden", "embedding_size", "group_columns_", "binner_")
 
-    def __init__(
-        self,
-        n_trees: int = 100,
-        num_leaves: int = 64,
-        n_groups: int = 5,
-        group_features: int = 64,
-        embedding_size: int = 20,
-        hidden: tuple[int, ...] = (100, 100, 100, 50),
-        epochs: int = 12,
-        batch_size: int = 512,
-        learning_rate: float = 1e-3,
-        device: str = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_trees = n_trees
-        self.num_leaves = num_leaves
-        self.n_groups = n_groups
-        self.group_features = group_features
-        self.embedding_size = embedding_size
-        self.hidden = hidden
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.device = device
-        self.random_state = random_state
+    n_trees: int = 100
+    num_leaves: int = 64
+    n_groups: int = 5
+    group_features: int = 64
+    embedding_size: int = 20
+    hidden: tuple[int, ...] = (100, 100, 100, 50)
+    epochs: int = 12
+    batch_size: int = 512
+    learning_rate: float = 1e-3
+    device: str = "auto"
+    random_state: int | None = 0
 
     def _prepare(self, data: Training) -> None:
         settings = lightgbm_settings(

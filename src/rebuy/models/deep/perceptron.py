@@ -1,5 +1,6 @@
 """The plain network that the vote-stacking paper compares with."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from rebuy.models.base import Inputs, Training
@@ -10,28 +11,17 @@ if TYPE_CHECKING:
     from rebuy.models.deep.trainer import Network
 
 
+@dataclass(eq=False, repr=False)
 class NetworkClassifier(NeuralClassifier):
     kind = "perceptron"
-    stored = (
-        *NeuralClassifier.stored,
-        "hidden",
-    )
+    stored = (*NeuralClassifier.stored, "hidden")
 
-    def __init__(
-        self,
-        hidden: tuple[int, ...] = (128, 64),
-        epochs: int = 30,
-        batch_size: int = 512,
-        learning_rate: float = 1e-3,
-        device: str = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.hidden = hidden
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.device = device
-        self.random_state = random_state
+    hidden: tuple[int, ...] = (128, 64)
+    epochs: int = 30
+    batch_size: int = 512
+    learning_rate: float = 1e-3
+    device: str = "auto"
+    random_state: int | None = 0
 
     def _prepare(self, data: Training) -> None:
         self.scaler_ = Scaler().fit(data.X)
