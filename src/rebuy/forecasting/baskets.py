@@ -29,6 +29,9 @@ class Baskets:
     def __init__(self, rows: pl.DataFrame, earliest: date) -> None:
         wanted = pl.col("item_id").is_not_null() & (IS_PURCHASE | ((earliest - DAY).dt.total_days() < _LOOK_DAYS))
         rows = rows.select(*PAIR, "item_id", "time", "action").filter(wanted)
+        if (rows["action"] != "purchase").any():  # most looks are by pairs that never bought; a quick hash drops them
+            rough = rows["buyer_id"].hash(1) ^ rows["merchant_id"].hash(2)
+            rows = rows.filter(rough.is_in(rough.filter(rows["action"] == "purchase").implode()))
         buyer, merchant, item = (text_keys(rows[name]) for name in (*PAIR, "item_id"))
         pair, item = joint_keys([buyer, merchant], len(rows)), joint_keys([merchant, item], len(rows))
         links = KeyIndex(joint_keys([pair, item], len(rows)))
