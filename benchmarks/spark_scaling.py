@@ -16,8 +16,8 @@ import polars as pl
 from measuring import simulated_tmall
 
 import rebuy.spark
+from rebuy.pipeline.export import features_of, write_features
 from rebuy.spark.session import session
-from rebuy.spark.writing import write_features
 
 
 def peak_gigabytes(pid: int) -> float:
@@ -42,9 +42,10 @@ def main(work: Path, scale: float, kill_executor_after: float | None) -> None:
         threading.Timer(kill_executor_after, kill_an_executor, [jvm]).start()
     started = time.perf_counter()
     events = rebuy.spark.read_events(log)
-    write_features(rebuy.spark.features(events), str(out))
+    table, _, rows = features_of(events, window=None, horizon=None, seed=0, features=None)
+    write_features(table, str(out), rows)
     print(
-        f"{len(events.events):,} events: {time.perf_counter() - started:.0f} s; "
+        f"{len(events):,} events: {time.perf_counter() - started:.0f} s; "
         f"driver's Python {peak_gigabytes(os.getpid()):.2f} GB, JVM {peak_gigabytes(jvm):.2f} GB"
     )
     spark.stop()

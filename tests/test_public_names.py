@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -53,7 +54,14 @@ def public_names():
 
 
 def test_the_public_names_and_flags_are_as_released():
-    assert public_names() == json.loads(Path(__file__).with_name("public_names.json").read_text())
+    """New arguments may follow the released ones, with defaults; flags and choices may be added."""
+    now = public_names()
+    for name, released in json.loads(Path(__file__).with_name("public_names.json").read_text()).items():
+        if name.startswith("rebuy."):
+            added = now[name].removeprefix(released)
+            assert now[name].startswith(released) and re.fullmatch(r"(, (\*|\w+=[^,]+))*", added), name
+        else:
+            assert set(released.split()) <= set(now[name].split()), name
 
 
 def test_help_loads_no_heavy_library():

@@ -1,5 +1,8 @@
+import html
+import json
 import re
 import shutil
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -7,19 +10,39 @@ import polars as pl
 import pytest
 from logs import WINDOW, random_log, read_csv, rebuy
 
+from rebuy import read_events
+from rebuy.cohorts.history import History
 from rebuy.features.options import FeatureOptions
 from rebuy.features.recipe import Recipe
+from rebuy.pipeline.outlooks import scan_outlook
+from rebuy.report.outlook_page import render_outlook
 from rebuy.report.reasons import reasons
-from rebuy.report.story import shrunken_rates
+from rebuy.report.story import Reminder, Story, shrunken_rates
 
 HOSTILE = '<img src=x onerror="alert(1)">$\\bad$'
 
 
-def test_the_report_opens_offline_and_keeps_names_as_text():
+def text_in_browser(path, charts):
+    """The page must draw its charts, fetch nothing and fit a phone."""
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
         pytest.skip("No Chromium on PATH.")
     from playwright.sync_api import sync_playwright
 
+    problems, url = [], path.resolve().as_uri()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 360, "height": 700})
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda problem: problems.append(problem))
+        page.on("request", lambda request: request.url == url or problems.append(request.url))
+        page.goto(url)
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * charts
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        text = page.inner_text("body")
+    assert not problems
+    return text
+
+
+def test_the_report_opens_offline_and_keeps_names_as_text():
     log = random_log(actions=("purchase",)).with_columns(pl.col("merchant_id").replace("m0", HOSTILE))
     log.rename({"merchant_id": "<b>Store</b>"}).write_csv("log.csv")
     rebuy(
@@ -34,17 +57,7 @@ def test_the_report_opens_offline_and_keeps_names_as_text():
         "--families",
         "counts,repeats",
     )
-    problems, url = [], Path("rebuy-out/report.html").resolve().as_uri()
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 360, "height": 700})
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda problem: problems.append(problem))
-        page.on("request", lambda request: request.url == url or problems.append(request.url))
-        page.goto(url)
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        text = page.inner_text("body")
-    assert not problems
+    text = text_in_browser(Path("rebuy-out/report.html"), charts=5)
     assert HOSTILE in text and "<b>Store</b>" in text and "The ranking is useful" in text
 
 
@@ -80,3 +93,74 @@ def test_a_lucky_small_merchant_does_not_top_the_list():
         {"key": ["lucky", "good", "usual", "poor"], "pairs": [10, 900, 900, 900], "returned": [5, 270, 180, 130]}
     )
     assert shrunken_rates(counts)["key"].to_list() == ["good", "lucky", "usual", "poor"]
+
+
+@pytest.fixture(scope="module")
+def shop_forecast(tmp_path_factory):
+    """A forecast's folder, with its log. The ids and titles are long and full of markup."""
+    out = tmp_path_factory.mktemp("forecast")
+    log = random_log(actions=("purchase",)).with_columns(
+        buyer_id=pl.concat_str(pl.lit("<i>" + "x" * 60), "buyer_id", "merchant_id"), title=HOSTILE + pl.col("item_id")
+    )
+    log.drop("merchant_id").write_csv(out / "log.csv")
+    rebuy("forecast", out / "log.csv", "--horizon", 30, "--out", out)
+    return out
+
+
+def words(page, section=None):
+    page = page.split("<body>")[1]
+    if section:
+        page = page.split(f'id="{section}">')[1].split("</section>")[0]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
+
+
+def rendered_again(folder, metrics=(), reading=(), **columns):
+    ours, read = (json.loads((folder / name).read_text()) for name in ("metrics.json", "inspect.json"))
+    story = Story.of(History(read_events(folder / "log.csv").log), 30, False)
+    scores = scan_outlook(folder / "scores.csv").with_columns(**columns)
+    return render_outlook(ours | dict(metrics), read | dict(reading), scores, story, False, "")
+
+
+def test_the_forecasts_page_fits_a_phone_and_speaks_of_customers(shop_forecast):
+    text = text_in_browser(shop_forecast / "report.html", charts=2)
+    assert HOSTILE in text and "<i>xxx" in text
+    assert not re.search(r"\b(pairs?|merchants?|here)\b", text, re.IGNORECASE)
+    assert not re.search("cutoff|AUC|Gini|horizon", text.split("Diagnostics")[0])
+    assert text.count("own currency") == 1
+
+
+def test_the_forecasts_page_has_the_figures_of_the_scores(shop_forecast):
+    page, scores = rendered_again(shop_forecast, reading={"currency": "£"}), pl.read_csv(shop_forecast / "scores.csv")
+    assert f"Revenue to expect £{scores['expected_revenue'].sum():,.0f} " in words(page)
+    assert "own currency" not in page
+    for (stage,), rows in scores.group_by("stage"):
+        spent, expected = rows["revenue"].sum(), rows["expected_revenue"].sum()
+        figures = f"{stage.capitalize()} {len(rows):,} [^£]*£{spent:,.0f} Expected £{expected:,.0f} "
+        assert re.search(figures, words(page))
+    for section, rows, by in (
+        ("at-risk", scores.filter(stage="at risk"), "revenue"),
+        ("due", scores, "probability_7_days"),
+    ):
+        shown, value = re.findall(r"<i>\w+", words(page, section)), dict(rows.select("buyer_id", by).iter_rows())
+        assert [value[buyer] for buyer in shown] == sorted(value.values(), reverse=True)[:10] != []
+    assert f"about {scores['probability_7_days'].sum():,.0f} customers" in words(page, "due")
+
+
+def test_the_forecasts_page_leaves_out_what_the_log_lacks_and_admits_a_better_rule(shop_forecast):
+    gain = {"estimate": -2, "low": -3, "high": -1}
+    timing = {"verdict": "baseline", "measure": "days off", "rule": "a gap", "model": 9, "baseline": 7, "gain": gain}
+    metrics = {"expected_revenue": None, "notes": ["No amounts."], "questions": {"timing": timing}}
+    lacking = dict.fromkeys(("revenue", "expected_revenue"), pl.lit(None, pl.Float64))
+    text = words(rendered_again(shop_forecast, metrics, next_item_1=None, **lacking))
+    assert "Orders to expect" in text and "No amounts." in text and "9.0 days 7.0 days The rule is better." in text
+    assert not re.search("Spent|Average order|Likely to buy|currency|None", text)
+
+
+@pytest.mark.parametrize(
+    ("each", "expected"), [(20, Reminder(10, 30, pytest.approx(0.04), pytest.approx(0.06))), (9, None)]
+)
+def test_the_reminder_falls_when_half_of_the_second_orders_have_come(each, expected):
+    days = [(buyer, 20) for buyer in range(1000)] + [(buyer, (23, 30, 45)[buyer % 3]) for buyer in range(3 * each)]
+    log = pl.DataFrame([*days, (-1, 0), (-2, 100)], ["buyer_id", "time"], orient="row")
+    log.with_columns(time=date(2024, 1, 1) + pl.duration(days="time")).write_csv("log.csv")
+    assert Story.of(History(read_events("log.csv").log), 30, False).reminder(30) == expected

@@ -1,6 +1,7 @@
 """The feature tests also run on Spark, through the `feature_table` fixture."""
 
 import json
+import re
 from pathlib import Path
 
 import exports
@@ -8,9 +9,9 @@ import polars as pl
 import pytest
 from logs import WINDOW, random_log, rebuy
 from polars.testing import assert_frame_equal
+from sklearn.metrics import roc_auc_score
 
 from rebuy import InputError, load
-from rebuy.spark.boosting import PAIRS_PER_WORKER
 
 PAIR = ["buyer_id", "merchant_id"]
 
@@ -25,18 +26,66 @@ def test_both_engines_give_the_same_table_for_a_tmall_folder(spark):
     )  # the driver, and two apart from it
 
 
-def test_a_model_trained_by_two_workers_finds_the_signal_and_scores_locally(spark):
+def assert_same_scores(one, other):
+    one, other = (pl.read_csv(Path(folder, "scores.csv")) for folder in (one, other))
+    assert one["probability"].n_unique() > 10
+    assert one["rank"].to_list() == list(range(1, len(one) + 1)) and one["probability"].is_sorted(descending=True)
+    columns = [*PAIR, "returned", "probability"]
+    assert_frame_equal(one[columns].sort(PAIR), other[columns].sort(PAIR), rel_tol=0, abs_tol=1e-4)
+
+
+def run_on_both(*flags):
+    """What the run on Spark said."""
+    for engine in ("local", "spark"):
+        said = rebuy("run", *flags, "--window", WINDOW, "--horizon", 30, "--engine", engine, "--out", engine).stderr
+    assert_same_scores("spark", "local")
+    return said
+
+
+def test_the_default_model_gives_the_local_scores(spark, log_file, finished_run):
+    rebuy("run", log_file, "--engine", "spark", "--window", WINDOW, "--horizon", 30, "--topics", 3, "--out", "o")
+    assert_same_scores("o", finished_run)
+    ours, local = (json.loads(Path(folder, "inspect.json").read_text()) for folder in ("o", finished_run))
+    assert ours["orders"] == local["orders"]
+
+
+def test_a_forecast_gives_the_local_rows(spark, log_file):
+    for engine in ("local", "spark"):
+        rebuy("forecast", log_file, "--as-of", "2024-06-02", "--horizon", 30, "--engine", engine, "--out", engine)
+    ours, local = (pl.read_csv(f"{engine}/scores.csv") for engine in ("spark", "local"))
+    assert ours["next_item_1"].n_unique() > 10
+    assert_frame_equal(ours, local)
+
+
+def test_a_sequence_model_gives_the_local_scores_from_many_small_fetches(spark, log_file, monkeypatch):
+    monkeypatch.setattr("rebuy.spark.engine.FETCH_BYTES", 2_000_000)
+    run_on_both(log_file, "--model", "lstm", "--param", "epochs=1", "--param", "hidden_size=4", "--families", "repeats")
+
+
+def test_xgboost_is_fitted_again_on_all_pairs_by_two_workers(spark, monkeypatch):
+    monkeypatch.setattr("rebuy.cohorts.task.MOST_EXAMPLES", 2_000)
     random_log(rows=30_000, buyers=20_000, actions=("purchase",)).write_csv("log.csv")
-    flags = f"--window {WINDOW} --horizon 30 --families repeats,feedback --top-k 20 --param n_estimators=60".split()
-    rebuy("run", "log.csv", "--engine", "spark", "--model", "xgboost", *flags, "--out", "o")
-    metrics, reading = (json.loads(Path(f"o/{name}.json").read_text()) for name in ("metrics", "inspect"))
-    assert (metrics["validation"]["method"], metrics["features"]["kept"]) == ("backtest", 20)
-    assert metrics["training"]["pairs"] > 2 * PAIRS_PER_WORKER
-    assert metrics["auc"] > 0.7
-    assert metrics["predicted_rate"] == pytest.approx(metrics["actual_rate"], abs=0.03)
-    assert reading["orders"] == json.loads(rebuy("inspect", "log.csv", "--json").stdout)["orders"]
+    flags = f"--window {WINDOW} --horizon 30 --families repeats --model xgboost --param n_estimators=60".split()
+    said = rebuy("run", "log.csv", "--engine", "spark", *flags, "--out", "o").stderr
+    pairs = int(re.search(r"on all ([\d,]+) pairs \(workers: 2\)", said)[1].replace(",", ""))
+    metrics = json.loads(Path("o/metrics.json").read_text())
+    # A root's cover is the sum of p(1 - p) over the rows that its tree saw: at most a quarter of their number.
+    booster = load("o").fitted_.head.classifier_.booster_
+    assert 2_000 / 4 < json.loads(booster.get_dump(with_stats=True, dump_format="json")[0])["cover"] < pairs / 4
+    scores = pl.read_csv("o/scores.csv")
+    assert roc_auc_score(scores["returned"], scores["probability"]) > 0.7
+    assert scores["probability"].mean() == pytest.approx(metrics["actual_rate"], abs=0.05)
     rebuy("score", "o", "log.csv", "--window", WINDOW, "--out", "local.csv")
-    assert_frame_equal(pl.read_csv("local.csv"), pl.read_csv("o/scores.csv"))
+    assert_frame_equal(pl.read_csv("local.csv"), scores)
+
+
+def test_under_dynamic_allocation_xgboost_is_fitted_on_the_driver(spark, log_file):
+    settings = spark.sparkContext._conf  # the scheduler's own, so that it would refuse a barrier stage
+    settings.set("spark.dynamicAllocation.enabled", "true")
+    try:
+        assert "dynamic allocation" in run_on_both(log_file, "--model", "xgboost", "--families", "repeats")
+    finally:
+        settings.set("spark.dynamicAllocation.enabled", "false")
 
 
 def test_a_local_model_scores_a_spark_data_frame(spark, finished_run):
@@ -55,7 +104,55 @@ def test_reading_follows_the_local_rules(spark):
     Path("two words").mkdir()
     Path("two words/a.csv").write_text(exports.as_csv(rows[:7], ";").replace("cancelled", "paid"))
     Path("two words/b.csv").write_text(exports.as_csv(rows[1:], ";"))
-    assert len(rebuy.spark.read_events("two words").events) == len(rebuy.read_events("two words")) == 9
+    ours, local = rebuy.spark.read_events("two words"), rebuy.read_events("two words")
+    assert len(ours) == 9
+    assert_frame_equal(ours.to_polars(), local.to_polars(), check_row_order=False)
+
+
+@pytest.mark.parametrize(
+    ("stored", "timezone", "as_frame"),
+    [(None, None, False), ("Asia/Tokyo", None, False), (None, "Europe/Paris", True), ("UTC", None, True)],
+)
+def test_the_sessions_time_zone_moves_no_event(spark, stored, timezone, as_frame):
+    import rebuy.spark
+
+    random_log(rows=200).with_columns(pl.col("time").dt.replace_time_zone(stored)).write_parquet("a log.parquet")
+    elsewhere = spark.newSession()
+    elsewhere.conf.set("spark.sql.session.timeZone", "GMT-11")
+    given = elsewhere.read.parquet(str(Path("a log.parquet").resolve())) if as_frame else "a log.parquet"
+    ours = rebuy.spark.read_events(given, spark=elsewhere, timezone=timezone)
+    local = rebuy.read_events("a log.parquet", timezone=timezone)
+    assert_frame_equal(ours.to_polars(), local.to_polars(), check_row_order=False)
+    assert any("GMT-11" in warning for warning in ours.account.warnings) == (stored == "UTC")
+
+
+def test_a_file_that_was_rewritten_is_read_anew(spark):
+    import rebuy.spark
+
+    for rows in (2, 3):
+        Path("log.csv").write_text("buyer_id,time\n" + "a,2024-01-01\n" * rows)
+        assert len(rebuy.spark.read_events("log.csv").to_polars()) == rows
+
+
+def test_rows_missing_from_a_url_are_noticed(spark, tmp_path):
+    from rebuy.spark.results import SparkTable
+
+    SparkTable(spark.range(3), spark.sql("select 3 as size")).write_parts(f"file://{tmp_path}/whole")
+    with pytest.raises(InputError, match="Only 3 of 4 rows"):
+        SparkTable(spark.range(3), spark.sql("select 4 as size")).write_parts(f"file://{tmp_path}/short")
+
+
+def test_spark_connect_is_refused(monkeypatch, log_file):
+    import rebuy.spark
+
+    class ConnectSession:
+        """Like the real one, which needs gRPC: no subclass of the classic session, and no `sparkContext`."""
+
+    with pytest.raises(InputError, match="Spark Connect"):
+        rebuy.spark.read_events(log_file, spark=ConnectSession())
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")  # what starting a Connect session sets
+    with pytest.raises(InputError, match="Spark Connect"):
+        rebuy.spark.read_events(log_file)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +160,7 @@ def test_reading_follows_the_local_rules(spark):
     [
         (None, "cannot read"),
         ("buyer_id,time\na,2024-01-01\nb,2024-01-01,x\n", "unreadable"),
-        (exports.shopify(), "--engine local"),
+        (exports.shopify(), "Use rebuy.read_events"),
         ("buyer_id,time\n" + "a,2024-01-01\n" * 2000 + "Zoé,2024-01-01\n", "not in UTF-8"),
     ],
     ids=["missing", "ragged", "shopify", "late accent"],

@@ -48,6 +48,11 @@ def test_a_stored_model_gives_its_stored_scores(name, unpacked):
     assert snapshot(unpacked / name) == before
 
 
+def test_a_format_1_model_asks_to_be_retrained_for_a_later_day(unpacked):
+    with pytest.raises(InputError, match="Retrain"):
+        load(unpacked / "auto").score(log_for("auto"), as_of="2024-06-10")
+
+
 def test_a_format_1_model_warns_of_another_implicit_and_refuses_another_horizon(unpacked, caplog):
     manifest = Path(shutil.copytree(unpacked / "supplied", "model")) / "manifest.json"
     content = json.loads(manifest.read_text())

@@ -5,8 +5,10 @@ from .campaigns.targeting import target as target
 from .pipeline.export import event_sequences as event_sequences
 from .pipeline.export import feature_table as feature_table
 from .pipeline.inspection import inspect_log as inspect_log
+from .pipeline.model import CustomerModel as CustomerModel
 from .pipeline.model import RepeatBuyerModel as RepeatBuyerModel
 from .pipeline.model import load as load
+from .pipeline.run import forecast as forecast
 from .pipeline.run import run as run
 from .reading.events import Events as Events
 from .reading.log import read_events as read_events

@@ -117,7 +117,7 @@ def test_the_order_of_dates_is_settled_over_the_whole_column(monkeypatch):
 def test_an_ambiguity_stops_and_names_the_flag(text, flag):
     with pytest.raises(InputError) as refusal:
         read(text)
-    assert flag in str(refusal.value)
+    assert flag in refusal.value.with_flags
 
 
 @pytest.mark.parametrize("is_total", [False, True])

@@ -62,13 +62,16 @@ def outcome(run_dir: str | os.PathLike[str], events: Events, sent: date | str | 
     untouched = scores.join(assigned.filter(group="contact"), on="buyer_id", how="anti")
     if len(assigned) and untouched["returned"].sum():
         notes.append("The uncontacted include those left out for having returned, which lifts their actual rate.")
+    in_horizon = later
+    if "horizon_end" in scores.columns:  # each new customer has their own
+        in_horizon = later.join(scores, on=PAIR).filter(pl.col("day") <= pl.col("horizon_end"))
     return {
         "window": str(record.window),
         "horizon": record.horizon,
         "horizon_open": is_open,
         "sent": str(period.start) if len(assigned) else None,
         "until": str(min(period.end, events.last_day)) if len(assigned) else None,
-        "model": _realised(_with_returns(untouched, later, horizon)),
+        "model": _realised(_with_returns(untouched, in_horizon, horizon)),
         **_effects(_with_returns(assigned, later, period), events.log.has("amount"), notes),
         "notes": notes,
     }

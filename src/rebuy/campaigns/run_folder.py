@@ -47,8 +47,11 @@ class RunRecord:
 def read_scores(folder: Path) -> pl.DataFrame:
     path = folder / "scores.csv"
     try:
-        scores = pl.read_csv(path, infer_schema=False, glob=False, columns=[*PAIR, "probability", "rank", "returned"])
-        return scores.cast({"probability": pl.Float64, "rank": pl.Int64, "returned": pl.Int8}).sort("rank")
+        scores = pl.read_csv(path, infer_schema=False, glob=False)
+        if "horizon_end" in scores.columns:  # a forecast's, which knows of nothing after its day
+            scores = scores.with_columns(pl.col("horizon_end").str.to_date("%Y-%m-%d"), returned=None)
+        kinds = {"probability": pl.Float64(), "rank": pl.Int64(), "returned": pl.Int8()}
+        return scores.select(*PAIR, *kinds, "^horizon_end$").cast(pl.Schema(kinds)).sort("rank")
     except OSError as error:
         raise _damaged(path, error) from None
     except pl.exceptions.PolarsError:

@@ -10,6 +10,7 @@ import polars as pl
 
 from rebuy.campaigns.economics import Economics, economics, smallest_detectable_effect
 from rebuy.campaigns.run_folder import RunRecord, read_scores, refuse_to_lose_assignment, write_assignment
+from rebuy.reading.events import PAIR
 from rebuy.support.errors import InputError, listing
 from rebuy.support.outputs import updating
 from rebuy.support.progress import logger
@@ -75,7 +76,9 @@ def target(
                 "This run's ranking could not be told from chance, so the list may be no better than a random one."
             )
         assigned = draw_holdout(eligible.head(wanted), holdout, seed)
-        contact, held = (assigned.filter(group=name).drop("group", "returned") for name in ("contact", "holdout"))
+        contact, held = (
+            assigned.filter(group=name).select(*PAIR, "probability", "rank") for name in ("contact", "holdout")
+        )
         write_for_spreadsheet(contact, staging / "contact.csv")
         write_for_spreadsheet(held, staging / "holdout.csv")
         write_assignment(staging, assigned, options)

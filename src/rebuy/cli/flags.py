@@ -24,6 +24,7 @@ Horizon = Annotated[
     int | None,
     Option(metavar="DAYS", help="Days in which a purchase is a repeat. Default: 90, or what the log allows."),
 ]
+AsOf = Annotated[str | None, Option(metavar="DAY", help="The last day to know of. Default: the log's last.")]
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON.")]
 Force = Annotated[bool, Option("--force", help="Replace a campaign's assignment in the folder.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes every random choice.")]

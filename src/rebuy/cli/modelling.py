@@ -1,4 +1,4 @@
-"""Commands that train or apply a model: run, score and demo."""
+"""Commands that train or apply a model: forecast, run, score and demo."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from rebuy.cli.app import command
 from rebuy.cli.console import say
-from rebuy.cli.flags import Engine, Features, Force, Horizon, Learning, Logs, Reading, WindowFlag
-from rebuy.cli.summaries import run_summary
+from rebuy.cli.flags import AsOf, Engine, Features, Force, Horizon, Learning, Logs, Reading, Seed, WindowFlag
+from rebuy.cli.summaries import forecast_summary, run_summary
 from rebuy.forecasting.registry import AUTO, MODELS
 from rebuy.support.errors import InputError, require_choice
 
@@ -18,6 +18,29 @@ if TYPE_CHECKING:
 
 RunFolder = Annotated[Path, Option(metavar="DIR", help="Where the results go.")]
 DEFAULT_OUT = Path("rebuy-out")
+
+
+@command
+def forecast(
+    logs: Logs,
+    reading: Reading,
+    engine: Engine,
+    as_of: AsOf = None,
+    horizon: Annotated[
+        int | None, Option(metavar="DAYS", help="How far to look ahead. Default: 90, or what the log allows.")
+    ] = None,
+    who: Annotated[str, Option(metavar="NAME", help="all, or new for customers with one recent order.")] = "all",
+    seed: Seed = 0,
+    out: RunFolder = DEFAULT_OUT,
+    force: Force = False,
+) -> None:
+    """Forecast every customer: whether they will order, when, for how much, and what."""
+    from rebuy.pipeline import run
+    from rebuy.pipeline.model import CustomerModel
+
+    model = CustomerModel(horizon, who=who, seed=seed)
+    metrics = run.forecast(engine.read(logs, reading), out, as_of=as_of, model=model, force=force)
+    say(forecast_summary(metrics, out, model.fitted_.recipe.shape.is_marketplace))
 
 
 @command
@@ -51,8 +74,9 @@ def score(
     logs: Logs,
     reading: Reading,
     engine: Engine,
-    out: Annotated[Path, Option(metavar="FILE", help="Where the scores go, as CSV.")],
+    out: Annotated[Path, Option(metavar="FILE", help="Where the scores go: .csv or .parquet.")],
     window: WindowFlag = None,
+    as_of: AsOf = None,
     submission: Annotated[
         bool, Option("--submission", help="For a Tmall folder, write prediction.csv's form.")
     ] = False,
@@ -64,18 +88,20 @@ def score(
     from rebuy.support.outputs import replacing
 
     model = load(model_dir)
-    if out.suffix.lower() in (".parquet", ".xlsx"):
-        raise InputError(f"Scores are written as CSV, not {out.suffix}. End --out in .csv.")
+    if out.suffix.lower() in (".xlsx", *[".parquet"] * submission):
+        raise InputError(f"These scores cannot be written as {out.suffix}. End --out in .csv.")
     if out.is_dir() or any(Path(log).resolve() == out.resolve() for log in logs):
         raise InputError(f"--out {out} is a folder or the log itself. Name a new file, such as scores.csv.")
     with replacing(out) as staged:
         events = engine.read(logs, reading, model.fitted_.provenance["input"]["options"])
-        if submission and (window or events.pairs is None or not is_submission(events.account, events.pairs)):
+        if submission and (
+            window or model.fitted_.who or events.pairs is None or not is_submission(events.account, events.pairs)
+        ):
             raise InputError("--submission needs a Tmall folder with its test file, and no --window.")
-        pairs = len(write_scores(scores_of(model, events, window), staged))
+        pairs = len(write_scores(scores_of(model, events, window, as_of), staged))
         if submission and events.pairs is not None:
             write_submission(staged, staged, events.pairs)
-    say(f"Scored {pairs:,} new pairs into {out}.")
+    say(f"Scored {pairs:,} {'pairs' if model.fitted_.recipe.shape.is_marketplace else 'customers'} into {out}.")
 
 
 @command

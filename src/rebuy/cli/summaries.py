@@ -5,6 +5,12 @@ from pathlib import Path
 from rebuy.evaluation.records import Metrics
 from rebuy.forecasting.registry import MODELS
 
+_AGAINST_RULE = {
+    "useful": "better than the simple rule",
+    "baseline": "no better than the simple rule",
+    "unclear": "cannot be told from chance",
+}
+
 
 def run_summary(metrics: Metrics, out: Path) -> str:
     from rebuy.evaluation.metrics import VERDICTS
@@ -39,3 +45,21 @@ def run_summary(metrics: Metrics, out: Path) -> str:
         f"Verdict: {metrics['verdict']}. {VERDICTS[metrics['verdict']]}",
     ]
     return "\n".join(lines)
+
+
+def forecast_summary(metrics: Metrics, out: Path, is_marketplace: bool) -> str:
+    whom = ("new " if metrics["who"] == "new" else "") + ("buyer-merchant pairs" if is_marketplace else "customers")
+    span = "of their first" if metrics["who"] == "new" else f"after {metrics['as_of']}"
+    lines = [
+        "",
+        f"Of {metrics['pairs']:,} {whom}, about {metrics['expected_customers']:,.0f} should order again within "
+        f"{metrics['horizon']} days {span}, placing {metrics['expected_orders']:,.0f} orders.",
+    ]
+    if revenue := metrics["expected_revenue"]:
+        lines.append("Revenue to expect: {estimate:,.0f} (80% range: {low:,.0f} to {high:,.0f}).".format(**revenue))
+    lines += [*metrics["notes"], "", metrics["validation"]["note"]]
+    for name, question in metrics["questions"].items():
+        if question["model"] is not None:
+            figures = "{measure} {model:.3g} against {baseline:.3g}".format(**question)
+            lines.append(f"  {name.capitalize() + ':':9}{_AGAINST_RULE[question['verdict']]} ({figures}).")
+    return "\n".join([*lines, "", f"The report is {out / 'report.html'}, and the scores are in {out / 'scores.csv'}."])

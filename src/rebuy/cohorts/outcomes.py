@@ -14,6 +14,15 @@ HALF_LIFE = 0.4  # of the history: a cohort this much older counts half
 
 
 @dataclass(frozen=True)
+class LaterOrders:
+    """An entry for each order in an example's horizon."""
+
+    row: Array
+    wait: Array
+    spend: Array
+
+
+@dataclass(frozen=True)
 class Outcomes:
     """An entry for each example. Days are day numbers."""
 
@@ -36,6 +45,8 @@ class Outcomes:
     window_days: int = 1
     """The length of the window to be scored."""
     daily: DailyOrders = field(default_factory=DailyOrders)
+    later: LaterOrders | None = None
+    """Of all rows, also those that `take` or `as_of` has dropped: read it through `orders`."""
 
     @classmethod
     def of_labels(cls, y: Array, buyers: Array, day: int = 0, horizon: int = 1) -> Self:
@@ -69,6 +80,15 @@ class Outcomes:
         """The number of distinct pairs in the rarer class."""
         return min(len(np.unique(self.pairs[self.y == label])) for label in (0, 1))
 
+    def orders(self) -> LaterOrders:
+        """These examples' orders in the days observed, with `row` as the position among them."""
+        assert self.later is not None
+        position = np.full(max(self.rows.max(initial=0), self.later.row.max(initial=0)) + 1, -1)
+        position[self.rows] = np.arange(len(self))
+        row = position[self.later.row]
+        known = self.later.wait <= np.append(self.observed, 0)[row]
+        return LaterOrders(row[known], self.later.wait[known], self.later.spend[known])
+
     def take(self, chosen: Array) -> Self:
         arrays: dict[str, Any] = {
             name: value[chosen] for name, value in vars(self).items() if isinstance(value, np.ndarray)
@@ -93,3 +113,8 @@ class Outcomes:
 
 def usual_curve(horizon: int) -> Array:
     return np.asarray(np.linspace(0, 1, horizon + 1) ** RETURN_CURVE_POWER)
+
+
+def stretch_edges(horizon: int, stretches: int) -> Array:
+    """Days that cut a horizon into stretches, from 0. Early ones are shorter, as most returns come early."""
+    return np.unique(np.ceil(horizon * np.linspace(0, 1, stretches + 1) ** 1.5)).astype(np.int64)

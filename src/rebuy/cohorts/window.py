@@ -55,3 +55,11 @@ class Window:
 
 
 WindowLike = Window | str | date | tuple[date, date] | tuple[str, str]
+DayLike = date | str
+
+
+def parse_day(given: DayLike, flag: str) -> date:
+    try:
+        return datetime.fromisoformat(str(given).strip()).date()
+    except ValueError:
+        raise InputError(f"{flag} {given} is not a date. Write it as 2025-12-05.") from None

@@ -30,6 +30,17 @@ class Figures(TypedDict, total=False):
     deciles: list[dict[str, float]]
 
 
+class Question(TypedDict):
+    """One of a forecast's answers against the simple rule for it. `gain` is positive where the model is better."""
+
+    verdict: str
+    measure: str
+    rule: str
+    model: float | None
+    baseline: float | None
+    gain: Estimate | None
+
+
 class Metrics(Figures, total=False):
     verdict: str
     actual_rate: float
@@ -46,3 +57,12 @@ class Metrics(Figures, total=False):
     # A run adds these to its model's:
     pairs: int
     expected_repeaters: Estimate
+    # Of a forecast:
+    as_of: str
+    who: str
+    questions: dict[str, Question]
+    backtest_revenue: dict[str, float]
+    expected_revenue: Estimate | None
+    expected_orders: float
+    expected_customers: float
+    notes: list[str]

@@ -31,11 +31,9 @@ class Validation:
 
     def describe(self, horizon: int) -> str:
         if not self.splits:
-            return "There are too few repeaters to judge a model."
+            return "There are too few repeaters, or too little history, to judge a model."
         if self.method == "backtest":
-            return (
-                "Backtest: trained only on what was known at earlier cutoffs, and judged on the cohorts that followed."
-            )
+            return "Backtest: trained only on what was known on earlier days, and judged on what followed."
         judged = self.splits[0].test.horizon
         shorter = (
             f" Too few cohorts have had all {horizon} days, so it is judged over {judged}." if judged < horizon else ""
@@ -62,6 +60,15 @@ def plan_validation(outcomes: Outcomes, folds: int, seed: int, most_splits: int 
     return Validation(
         "grouped folds", [split for split in splits if len(split.test) and len(split.train.closed())][:most_splits]
     )
+
+
+def latest_backtest(outcomes: Outcomes) -> Validation:
+    """For snapshots of the same pairs: test on the latest closed one, trained on what was known on its day."""
+    closed = outcomes.closed()
+    day = int(closed.cutoff.max(initial=outcomes.first_day))
+    split = Split(outcomes.as_of(day), closed.take(closed.cutoff == day))
+    can_judge = len(split.train) and min(split.train.y.sum(), split.test.minority) >= LEAST_TO_LEARN
+    return Validation("backtest", [split]) if can_judge else Validation("none", [])
 
 
 def summarise(validation: Validation, ours: list[Array], baselines: list[Array], horizon: int) -> Metrics:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rebuy.cohorts.customers import Customers
 from rebuy.cohorts.task import Task
 from rebuy.cohorts.window import Window
-from rebuy.features.families import activity, hidden, interaction, loyalty, market, money
+from rebuy.features.families import activity, hidden, interaction, loyalty, market, money, rhythm
 from rebuy.features.families.supplied import Attribute, find_attributes, supplied
 from rebuy.features.latent import factors
 from rebuy.features.latent.basis import LATENT_FAMILIES, Basis
@@ -68,10 +69,17 @@ class Recipe:
     basis: Basis = field(default_factory=Basis)
     feedback_definition: int = factors.DEFINITION
     has_sequences: bool = False
+    is_forecast: bool = False
 
     @classmethod
     def for_log(cls, log: Log, sides: SideTables, task: Task, options: FeatureOptions) -> "Recipe":
         recipe = cls(LogShape.of(log, sides, task.window, options), options, task.horizon, find_attributes(sides))
+        if isinstance(task, Customers):
+            recipe = replace(recipe, is_forecast=True)
+            own = [
+                name for name, each in recipe.catalogue.items() if each.family == "rhythm" or name.startswith("given_")
+            ]
+            return recipe.only([*own, *(name for name in rhythm.BORROWED if name in recipe.catalogue)])
         if not recipe.features:
             raise InputError(
                 f"This log supports no feature of the families {listing(options.families)}. Add counts to --families."
@@ -94,6 +102,8 @@ class Recipe:
             for declaration in _DECLARATIONS:
                 yield from declaration(self.shape)
             yield from hidden.hidden(self.shape, self.options, self.feedback_definition)
+            if self.is_forecast:
+                yield from rhythm.rhythm(self.shape, self.horizon)
             yield from supplied(self.attributes)
 
         return {feature.name: feature for feature in declared() if all(map(self.shape.supports, feature.tallies))}
@@ -132,7 +142,7 @@ class Recipe:
         return partial(Feedback.fit, size=self.options.factors, definition=self.feedback_definition)
 
     def spans(self, first_day: date, window: Window) -> Spans:
-        return Spans(window, first_day, self.shape.months, self.shape.month_days, self.horizon)
+        return Spans(window, first_day, self.shape.months, self.shape.month_days, self.horizon, self.is_forecast)
 
     def compute(self, shard: Shard, pairs: pl.DataFrame, sides: SideTables, spans: Spans, totals: Totals) -> Piece:
         """The features of some of a shard's pairs."""

@@ -18,6 +18,7 @@ class Spans:
     months: int
     month_days: int
     horizon: int
+    is_forecast: bool = False
 
     @property
     def cutoff(self) -> int:

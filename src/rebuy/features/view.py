@@ -22,7 +22,10 @@ _PRODUCT = ("item", "category", "brand")
 
 
 class CohortView:
-    """A pair reaches the item, brand and category profiles through its basket: what it bought in the window."""
+    """A pair reaches the item, brand and category profiles through its basket.
+
+    That is what it bought in the window; in a forecast, its latest order.
+    """
 
     def __init__(self, shard: Shard, pairs: pl.DataFrame, spans: Spans, totals: Totals, basis: Basis) -> None:
         self.shard, self.frame, self.spans, self.totals, self.basis = shard, pairs, spans, totals, basis
@@ -71,13 +74,15 @@ class CohortView:
         return highest
 
     @cached_property
+    def pair_keys(self) -> Array:
+        return Rows(self._ids, self.shard.groups).keys(PROFILES["pair"])
+
+    @cached_property
     def basket(self) -> Rows:
         """A line for each pair and product, the most often bought first."""
         bought = self.shard.rows("purchase")
-        bought = bought.where(
-            (bought["day"] >= day_number(self.spans.window.start)) & (bought["day"] <= self.spans.cutoff)
-        )
-        pairs = KeyIndex(Rows(self._ids, self.shard.groups).keys(PROFILES["pair"]))
+        bought = bought.where((bought["day"] >= self._basket_start(bought)) & (bought["day"] <= self.spans.cutoff))
+        pairs = KeyIndex(self.pair_keys)
         columns = {name: bought[name] for name in (*_PRODUCT, "events", "spend")}
         lines = pl.DataFrame({"pair": pairs.find(bought.keys(PROFILES["pair"])), **columns}).filter(pl.col("pair") >= 0)
         lines = lines.group_by("pair", *_PRODUCT).sum().sort("pair", -pl.col("events"), -pl.col("spend"), *_PRODUCT)
@@ -95,6 +100,14 @@ class CohortView:
         for name, column in main.items():
             column[having] = self.basket[name][first_lines]
         return Rows(self._ids | main, self.shard.groups)
+
+    def _basket_start(self, bought: Rows) -> Array | int:
+        if not self.spans.is_forecast:
+            return day_number(self.spans.window.start)
+        pairs, day = bought.index(PROFILES["pair"]), bought["day"]
+        latest = np.zeros(len(pairs), day.dtype)
+        np.maximum.at(latest, pairs.codes, np.where(day <= self.spans.cutoff, day, 0))
+        return np.asarray(latest[pairs.codes])
 
     def _total(self, tally: Tally) -> Total:
         if tally.is_shared:

@@ -1,5 +1,6 @@
 """The interface between the pipeline and a model."""
 
+from collections.abc import Sequence
 from copy import copy
 from typing import Any, ClassVar, Self
 
@@ -60,19 +61,17 @@ class RepeatHead(Head):
             copy(self).fit(examples.of(split.train)).predict_for(examples.of(split.test))
             for split in track(validation.splits, "Judging")
         ]
-        baselines = [_baseline(examples, split) for split in validation.splits]
+        baselines = [baseline(examples, split, examples.rfm) for split in validation.splits]
         return summarise(validation, ours, baselines, examples.outcomes.horizon)
 
 
-def _baseline(examples: Examples, split: Split) -> Array:
+def baseline(examples: Examples, split: Split, rfm: Sequence[str]) -> Array:
     """Logistic regression on recency, frequency and spend."""
-    train = split.train.closed()
-    data = Training(examples.of(train).values(examples.rfm), y=train.y, groups=train.buyers)
-    return (
-        LogisticClassifier(penalties=(1.0,))
-        .learn(data)
-        .probability(Inputs(examples.of(split.test).values(examples.rfm)))
+    train = split.train.closed() or split.train
+    model = LogisticClassifier(penalties=(1.0,)).learn(
+        Training(examples.of(train).values(rfm), y=train.y, groups=train.buyers)
     )
+    return model.probability(Inputs(examples.of(split.test).values(rfm)))
 
 
 def cohort_spread(probability: Array, outcomes: Outcomes) -> float:

@@ -16,12 +16,12 @@ from itertools import product
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from rebuy.cohorts.outcomes import RETURN_CURVE_POWER, Outcomes
+from rebuy.cohorts.outcomes import RETURN_CURVE_POWER, Outcomes, stretch_edges
 from rebuy.cohorts.promotions import surge
 from rebuy.models.calibration import shift_to_match
 from rebuy.support.arrays import Array
 
-STRETCHES, STRETCH_POWER = 6, 1.5  # early stretches are shorter, as most returns come early
+STRETCHES = 6
 NEWTON_STEPS = 4
 YEAR = 365.25
 PROMOTION_SLOPE = -0.15  # both the prior mean and its deviation: deal hunters tend to return less
@@ -52,7 +52,7 @@ class Level:
 def forecast_level(log_odds: Array, outcomes: Outcomes) -> Level:
     """`log_odds` are the examples' out-of-fold scores, on about the scale of a whole horizon."""
     risk, horizon = np.logaddexp(0, log_odds), outcomes.horizon
-    edges = np.unique(np.ceil(horizon * np.linspace(0, 1, STRETCHES + 1) ** STRETCH_POWER))
+    edges = stretch_edges(horizon, STRETCHES)
     today = outcomes.known_until - outcomes.first_day
     ordinary_days = np.cumsum(outcomes.daily.pace(today + horizon + 1))
     cutoffs, starts, ends, returns, exposure = _hazard_table(risk, outcomes, edges, ordinary_days)
@@ -79,7 +79,7 @@ def forecast_level(log_odds: Array, outcomes: Outcomes) -> Level:
     for _ in range(NEWTON_STEPS):
         around = posterior(np.median(grid, axis=0), around)[0][:seen]
     f, remaining, evidence = map(np.array, zip(*(posterior(sizes, around) for sizes in grid), strict=True))
-    hazards = np.exp(mean[seen:] + f[:, seen:]) * np.diff(ordinary_days[today + edges.astype(int)])
+    hazards = np.exp(mean[seen:] + f[:, seen:]) * np.diff(ordinary_days[today + edges])
     totals, weights = np.log(hazards.sum(axis=1)), np.exp(evidence - evidence.max())
     shares = hazards / hazards.sum(axis=1, keepdims=True)
     total, variances = np.average(totals, weights=weights), np.einsum("gi,gij,gj->g", shares, remaining, shares)

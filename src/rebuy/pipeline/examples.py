@@ -32,7 +32,8 @@ def gather_examples(
     rfm = rfm_names(list(recipe.catalogue))
     candidates = recipe.columns if any(each.top_k for each in entries) else rfm
     first_contact = next(name for name in _FIRST_CONTACT if name in recipe.catalogue)
-    recipe = recipe.only(list(dict.fromkeys([*candidates, *rfm, first_contact])))
+    if not recipe.is_forecast:
+        recipe = recipe.only(list(dict.fromkeys([*candidates, *rfm, first_contact])))
     recipe = replace(recipe, has_sequences=any(each.reads_sequences for each in entries))
     _check_memory(engine.memory, len(pairs), len(recipe.features))
     recipe = engine.with_basis(recipe, earlier[0].as_of, settings.seed)
@@ -41,7 +42,9 @@ def gather_examples(
     if len(rows.values) < len(pairs):
         logger.info(f"To keep to the time limit, {len(rows.values):,} of {len(pairs):,} examples are used.")
         outcomes = replace(outcomes.take(rows.pairs["is_done"].to_numpy()), rows=np.arange(len(rows.values)))
-    if len(earlier) == 1:  # one cutoff gives no sample times, so the day on which a pair first met stands in
+    if (
+        len(earlier) == 1 and not recipe.is_forecast
+    ):  # one cutoff gives no sample times, so the day on which a pair first met stands in
         days_known = np.nan_to_num(rows.values[:, recipe.columns.index(first_contact)]).astype(np.int64)
         outcomes = replace(outcomes, times=outcomes.times - days_known)
     return recipe, Examples(rows.values, recipe.columns, outcomes, len(candidates), rows.sequences)

@@ -1,6 +1,7 @@
 """A trained model, with what is known about it."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import polars as pl
@@ -12,9 +13,12 @@ from rebuy.features.recipe import Recipe
 from rebuy.features.shape import LogShape
 from rebuy.features.sides import SideTables
 from rebuy.forecasting.head import Head
+from rebuy.forecasting.items import NextItems
 from rebuy.reading.events import Events
 from rebuy.support.arrays import Array
 from rebuy.support.progress import logger
+
+LEAST_HISTORY = 0.7  # of that in training
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,9 @@ class Fitted:
     window: Window
     provenance: dict[str, Any]
     """The `options`, the `input` and the `libraries` of training, as a record. No score depends on it."""
+    who: str | None = None
+    """For a forecast: `all` or `new`."""
+    items: NextItems | None = None
 
     def check_serves(self, events: Events, task: Task) -> None:
         sides = SideTables(events.buyers, task.columns)
@@ -36,6 +43,17 @@ class Fitted:
         self.recipe.check_fits(LogShape.of(events.log, sides, task.window, self.recipe.options), sides, names_merchants)
         if task.as_of < self.window.end:
             logger.warning(
-                f"The model was trained on what was known on {self.window.end}, after this window. "
+                f"The model was trained on what was known on {self.window.end}, after {task.as_of}. "
                 "If this is the same shop, it has seen these outcomes, and its scores will look too good."
+            )
+        had = (self.window.end - date.fromisoformat(self.provenance["input"]["first_day"])).days + 1
+        if (has := (task.as_of - events.first_day).days + 1) < LEAST_HISTORY * had:
+            logger.warning(
+                f"This log has {has:,} days of history, and the model was trained with {had:,}. Old customers will "
+                "pass for new, and others will seem to have bought less. Export the whole history."
+            )
+        if not self.who and task.window_days != self.window.days:
+            logger.warning(
+                f"The model was trained for windows of {self.window.days} days, and this one has {task.window_days}, "
+                "so its probabilities may be off. Give a --window of that length, or use rebuy forecast --who new."
             )

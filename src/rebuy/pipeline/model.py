@@ -1,30 +1,71 @@
-"""`RepeatBuyerModel`: fit on a log, score a cohort, save and load."""
+"""The two public models: fit on a log, score, save and load."""
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 from sklearn.base import BaseEstimator
 
-from rebuy.cohorts.window import WindowLike
+from rebuy.cohorts.customers import WHO
+from rebuy.cohorts.task import SuppliedPairs, Task
+from rebuy.cohorts.window import DayLike, WindowLike
 from rebuy.evaluation.records import Metrics
-from rebuy.features.engine import Table
+from rebuy.features.engine import Engine, Table
 from rebuy.features.options import FeatureOptions
+from rebuy.forecasting.head import RepeatHead
 from rebuy.pipeline.fitted import Fitted
 from rebuy.pipeline.saved import MANIFEST, read_model, write_model
-from rebuy.pipeline.scoring import ranked, score
+from rebuy.pipeline.scoring import explain, ranked, score
 from rebuy.pipeline.settings import Settings
-from rebuy.pipeline.tasks import engine_for, task_for
+from rebuy.pipeline.tasks import as_of_day, engine_for, forecast_task, task_for
 from rebuy.pipeline.training import new_head, train
 from rebuy.reading.events import Events
-from rebuy.support.errors import InputError
+from rebuy.support.errors import InputError, require_choice
 from rebuy.support.outputs import replacing
 from rebuy.support.units import parse_duration
 
 
-class RepeatBuyerModel(BaseEstimator):  # type: ignore[misc]
+class Model(BaseEstimator):  # type: ignore[misc]
+    """What both models share. The constructor only holds settings; all that is learnt is in `fitted_`."""
+
+    fitted_: Fitted
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model as `folder`, replacing an earlier model there in one step."""
+        fitted, folder = self._fitted, Path(folder)
+        if folder.exists() and not (folder.is_dir() and ((folder / MANIFEST).exists() or not any(folder.iterdir()))):
+            raise InputError(f"{folder} exists and is not a saved model, so it is left alone. Choose another folder.")
+        with replacing(folder) as staged:
+            write_model(fitted, staged)
+
+    @property
+    def metrics(self) -> Metrics:
+        """The verdict and the held-out figures, as in `metrics.json`."""
+        return self._fitted.metrics
+
+    @property
+    def ranking(self) -> pl.DataFrame:
+        """Every feature with its importance, as in `ranking.csv`."""
+        return self._fitted.ranking
+
+    @property
+    def _fitted(self) -> Fitted:
+        if not hasattr(self, "fitted_"):
+            raise InputError("This model is not fitted yet. Call fit(events) first.")
+        return self.fitted_
+
+    def _settings(self) -> Settings:
+        raise NotImplementedError
+
+    def _serving(self, events: Events, task: Task) -> Engine:
+        self._fitted.check_serves(events, task)
+        return engine_for(events, task)
+
+
+class RepeatBuyerModel(Model):
     """Predicts which of a window's new buyers will buy again within `horizon` days.
 
     Args:
@@ -43,8 +84,6 @@ class RepeatBuyerModel(BaseEstimator):  # type: ignore[misc]
     >>> model.score(events, "2024-11-24..2024-11-27").columns[:5]
     ['buyer_id', 'merchant_id', 'probability', 'rank', 'returned']
     """
-
-    fitted_: Fitted
 
     def __init__(
         self,
@@ -79,33 +118,20 @@ class RepeatBuyerModel(BaseEstimator):  # type: ignore[misc]
         self.fitted_ = train(engine_for(events, task), task, self._settings(), events.account, folder or None)
         return self
 
-    def score(self, events: Events, window: WindowLike | None = None) -> pl.DataFrame:
-        """The window's new pairs, best first, with the columns of `scores.csv`. The arguments are as for `fit`."""
-        return pl.concat(ranked(scores_of(self, events, window))).drop("sample")
+    def score(self, events: Events, window: WindowLike | None = None, *, as_of: DayLike | None = None) -> pl.DataFrame:
+        """The window's new pairs, best first, with the columns of `scores.csv`.
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the model as `folder`, replacing an earlier model there in one step."""
-        fitted, folder = self._fitted, Path(folder)
-        if folder.exists() and not (folder.is_dir() and ((folder / MANIFEST).exists() or not any(folder.iterdir()))):
-            raise InputError(f"{folder} exists and is not a saved model, so it is left alone. Choose another folder.")
-        with replacing(folder) as staged:
-            write_model(fitted, staged)
+        Args:
+            events: From `read_events`.
+            window: As for `fit`. With `as_of`, by default the model's own.
+            as_of: A later day. Those who have returned by then get 1, and the others their chance in the days left.
+        """
+        return pl.concat(ranked(scores_of(self, events, window, as_of))).drop("sample")
 
-    @property
-    def metrics(self) -> Metrics:
-        """The verdict and the held-out figures, as in `metrics.json`."""
-        return self._fitted.metrics
-
-    @property
-    def ranking(self) -> pl.DataFrame:
-        """Every feature with its importance, as in `ranking.csv`."""
-        return self._fitted.ranking
-
-    @property
-    def _fitted(self) -> Fitted:
-        if not hasattr(self, "fitted_"):
-            raise InputError("This model is not fitted yet. Call fit(events) first.")
-        return self.fitted_
+    def explain(self, events: Events, window: WindowLike | None = None) -> pl.DataFrame:
+        """Each kept feature's part in each pair's log-odds. The arguments are as for `fit`."""
+        task = task_for(events, window, self._fitted.recipe.horizon)
+        return explain(self.fitted_, self._serving(events, task), task)
 
     def _settings(self) -> Settings:
         seconds = None if self.time_limit is None else parse_duration(self.time_limit)
@@ -117,7 +143,52 @@ class RepeatBuyerModel(BaseEstimator):  # type: ignore[misc]
         return Settings(**self.get_params(deep=False) | parsed)
 
 
-def load(folder: str | os.PathLike[str]) -> RepeatBuyerModel:
+class CustomerModel(Model):
+    """Forecasts every customer's next `horizon` days: whether they order, when, how often, for how much, and what.
+
+    Args:
+        horizon: Days after the as-of day. By default 90, or what the history allows.
+        who: `all`, or `new` for customers with one order, each until `horizon` days after it.
+        seed: Fixes every random choice.
+
+    >>> model = rebuy.CustomerModel(horizon=60).fit(events, as_of="2024-11-20")
+    >>> model.score(events, as_of="2024-11-27").columns[:6]
+    ['buyer_id', 'merchant_id', 'probability', 'rank', 'expected_orders', 'expected_revenue']
+    """
+
+    def __init__(self, horizon: int | None = None, *, who: str = "all", seed: int = 0) -> None:
+        self.horizon, self.who, self.seed = horizon, who, seed
+        self._settings()
+
+    def fit(self, events: Events, as_of: DayLike | None = None) -> Self:
+        """Learn from what was known at the end of a day, and judge the model on the horizon before it.
+
+        Args:
+            events: From `read_events`.
+            as_of: That day, as `2025-12-01` or a date. By default the log's last.
+        """
+        settings, task = self._settings(), forecast_task(events, as_of, self.horizon, self.who)
+        self.fitted_ = train(engine_for(events, task), task, settings, events.account)
+        return self
+
+    def score(self, events: Events, as_of: DayLike | None = None) -> pl.DataFrame:
+        """The rows and columns of a forecast's `scores.csv`. The arguments are as for `fit`."""
+        return pl.concat(ranked(scores_of(self, events, None, as_of))).drop("sample")
+
+    def explain(self, events: Events, as_of: DayLike | None = None) -> pl.DataFrame:
+        """The log-odds that each pair would lose if a feature had its typical value. The arguments are as for `fit`."""
+        task = self._task(events, as_of)
+        return explain(self.fitted_, self._serving(events, task), task)
+
+    def _task(self, events: Events, as_of: DayLike | None) -> Task:
+        return forecast_task(events, as_of, self._fitted.recipe.horizon, self.fitted_.who or "all")
+
+    def _settings(self) -> Settings:
+        require_choice("--who", self.who, WHO)
+        return Settings(self.horizon, seed=self.seed)
+
+
+def load(folder: str | os.PathLike[str]) -> RepeatBuyerModel | CustomerModel:
     """Open a saved model.
 
     Args:
@@ -126,14 +197,36 @@ def load(folder: str | os.PathLike[str]) -> RepeatBuyerModel:
     >>> rebuy.load("november").metrics["horizon"]
     90
     """
-    model, fitted = RepeatBuyerModel(), read_model(Path(folder))
+    fitted = read_model(Path(folder))
+    model = CustomerModel(who=fitted.who) if fitted.who else RepeatBuyerModel()
     recorded = fitted.provenance["options"]  # for fitting it again; they are checked only then
     model.set_params(**{name: recorded[name] for name in model.get_params() if name in recorded})
     model.fitted_ = fitted
     return model
 
 
-def scores_of(model: RepeatBuyerModel, events: Events, window: WindowLike | None) -> Table:
-    task = task_for(events, window, model._fitted.recipe.horizon)
-    model.fitted_.check_serves(events, task)
-    return score(model.fitted_, engine_for(events, task), task)
+def scores_of(model: Model, events: Events, window: WindowLike | None, as_of: DayLike | None = None) -> Table:
+    fitted = model._fitted
+    if isinstance(model, CustomerModel):
+        if window is not None:
+            raise InputError("This model forecasts customers on a day, and takes no --window. Give --as-of instead.")
+        task = model._task(events, as_of)
+        return score(fitted, model._serving(events, task), task)
+    if as_of is None:
+        task = task_for(events, window, fitted.recipe.horizon)
+        return score(fitted, model._serving(events, task), task)
+
+    if fitted.metrics["model"] not in ("auto", "fixed"):
+        raise InputError("--as-of needs the default model, which knows when buyers return. Train with --model auto.")
+    if isinstance(fitted.head, RepeatHead) and fitted.head.curve_ is None:
+        raise InputError(
+            "This model is of an earlier format, which lacks what --as-of needs. Retrain it with rebuy run."
+        )
+    day, task = as_of_day(events, as_of), task_for(events, window or fitted.window, fitted.recipe.horizon)
+    if isinstance(task, SuppliedPairs):
+        raise InputError("--as-of follows a window's new buyers in the log, so it takes no --pairs. Leave one out.")
+    if day < task.as_of:
+        raise InputError(f"--as-of {day} is before the window {task.window} has ended. Choose {task.as_of} or later.")
+    return score(
+        fitted, model._serving(replace(events, log=events.log.until(day)), task), task, (day - task.as_of).days
+    )

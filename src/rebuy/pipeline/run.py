@@ -6,14 +6,14 @@ from pathlib import Path
 from rebuy.campaigns.run_folder import RunRecord
 from rebuy.cohorts.history import History
 from rebuy.cohorts.task import Task
-from rebuy.cohorts.window import WindowLike
+from rebuy.cohorts.window import DayLike, WindowLike
 from rebuy.evaluation.records import Metrics
 from rebuy.pipeline.inspection import describe
-from rebuy.pipeline.model import RepeatBuyerModel
-from rebuy.pipeline.run_files import CHECKPOINTS, run_folder, write_cohort_results
+from rebuy.pipeline.model import CustomerModel, Model, RepeatBuyerModel
+from rebuy.pipeline.run_files import CHECKPOINTS, run_folder, write_cohort_results, write_outlook_results
 from rebuy.pipeline.saved import write_model
 from rebuy.pipeline.scoring import score, write_scores
-from rebuy.pipeline.tasks import engine_for, task_for
+from rebuy.pipeline.tasks import engine_for, forecast_task, task_for
 from rebuy.pipeline.training import train
 from rebuy.reading.events import Events
 from rebuy.report.reading import short_reading
@@ -47,7 +47,31 @@ def run(
     return run_task(events, task_for(events, window, model.horizon), model, Path(out), force)
 
 
-def run_task(events: Events, task: Task, model: RepeatBuyerModel, out: Path, force: bool) -> Metrics:
+def forecast(
+    events: Events,
+    out: str | os.PathLike[str],
+    *,
+    as_of: DayLike | None = None,
+    model: CustomerModel | None = None,
+    force: bool = False,
+) -> Metrics:
+    """Fit a model, forecast every customer, and write all that `rebuy forecast` writes. Returns the metrics.
+
+    Args:
+        events: From `read_events`.
+        out: The run's folder.
+        as_of: The last day that the forecast may know of. By default the log's last.
+        model: The model to fit. By default `CustomerModel()`.
+        force: Replace a campaign's assignment in `out`.
+
+    >>> sorted(rebuy.forecast(events, "week", model=rebuy.CustomerModel(30))["expected_revenue"])
+    ['estimate', 'high', 'low']
+    """
+    model = model or CustomerModel()
+    return run_task(events, forecast_task(events, as_of, model.horizon, model.who), model, Path(out), force)
+
+
+def run_task(events: Events, task: Task, model: Model, out: Path, force: bool) -> Metrics:
     engine, account = engine_for(events, task), events.account
     with run_folder(out, force) as folder:
         history = engine.history if events.last_day <= task.as_of else History(events.log)
@@ -55,7 +79,13 @@ def run_task(events: Events, task: Task, model: RepeatBuyerModel, out: Path, for
         logger.info(short_reading(reading))
         model.fitted_ = fitted = train(engine, task, model._settings(), account, str(out / CHECKPOINTS))
         scores = write_scores(score(fitted, engine, task), folder / "scores.csv")
-        metrics = write_cohort_results(folder, account, task, fitted, scores, history, reading)
+        if fitted.who:
+            metrics, last_day = write_outlook_results(folder, account, fitted, engine.history, reading), task.as_of
+        else:
+            metrics, last_day = (
+                write_cohort_results(folder, account, task, fitted, scores, history, reading),
+                events.last_day,
+            )
 
         write_model(fitted, folder / "model")
         write_json(folder / "metrics.json", metrics)
@@ -63,6 +93,6 @@ def run_task(events: Events, task: Task, model: RepeatBuyerModel, out: Path, for
         write_for_spreadsheet(fitted.ranking, folder / "ranking.csv")
         if len(account.rejected):
             write_for_spreadsheet(account.rejected, folder / "rejected.csv")
-        record = task.window, task.horizon, events.last_day, metrics["verdict"]
+        record = task.window, task.horizon, last_day, metrics["verdict"]
         RunRecord(*record, account.options, account.refused_marketing).write(folder)
     return metrics

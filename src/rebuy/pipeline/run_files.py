@@ -9,16 +9,19 @@ import polars as pl
 
 from rebuy.campaigns.run_folder import CAMPAIGN_FILES, refuse_to_lose_assignment
 from rebuy.cohorts.history import History
+from rebuy.cohorts.labels import purchase_days
 from rebuy.cohorts.task import SuppliedPairs, Task
 from rebuy.evaluation.metrics import expected_repeaters
 from rebuy.evaluation.records import Metrics
 from rebuy.forecasting.head import RepeatHead
 from rebuy.pipeline.fitted import Fitted
+from rebuy.pipeline.outlooks import scan_outlook, totals
 from rebuy.pipeline.saved import MANIFEST
 from rebuy.pipeline.scoring import Written
 from rebuy.reading.account import Account
 from rebuy.reading.events import PAIR
 from rebuy.report.drivers import drivers
+from rebuy.report.outlook_page import render_outlook
 from rebuy.report.page import render_report
 from rebuy.report.story import Story
 from rebuy.support.errors import InputError
@@ -26,6 +29,7 @@ from rebuy.support.outputs import updating
 from rebuy.support.progress import logger
 
 CHECKPOINTS = ".rebuy-folds"
+WIDE_WINDOW_DAYS = 14
 
 
 @contextmanager
@@ -56,7 +60,9 @@ def write_cohort_results(
     expected = expected_repeaters(probability, fitted.head.drift_, pairs)
     metrics: Metrics = {**fitted.metrics, "pairs": len(scores), "expected_repeaters": expected.record()}
     supplied = task.pairs if isinstance(task, SuppliedPairs) else None
-    if supplied is not None and not supplied["label"].has_nulls():
+    if supplied is None:
+        _warn_of_early_repeats(task, history)
+    elif not supplied["label"].has_nulls():
         logger.warning("Every supplied pair has a label, so scores.csv is of pairs that the model has learnt from.")
     if supplied is not None and is_submission(account, supplied):
         write_submission(folder / "scores.csv", folder / "prediction.csv", supplied)
@@ -69,6 +75,30 @@ def write_cohort_results(
     page = render_report(metrics, reading, story, leaned_on, supplied, account.caption)
     (folder / "report.html").write_text(page, encoding="utf-8")
     return metrics
+
+
+def write_outlook_results(
+    folder: Path, account: Account, fitted: Fitted, history: History, reading: dict[str, Any]
+) -> Metrics:
+    """The report. Returns the model's metrics with the forecast's totals."""
+    scores, is_marketplace = scan_outlook(folder / "scores.csv"), fitted.recipe.shape.is_marketplace
+    metrics = fitted.metrics | totals(scores, fitted)
+    story = Story.of(history, fitted.recipe.horizon, is_marketplace)
+    page = render_outlook(metrics, reading, scores, story, is_marketplace, account.caption)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    return metrics
+
+
+def _warn_of_early_repeats(task: Task, history: History) -> None:
+    def count(rows: pl.DataFrame) -> int:
+        days = purchase_days(rows).filter(pl.col("day") <= task.as_of).group_by(PAIR).agg(pl.min("day"), pl.len())
+        return len(days.filter(pl.col("day") >= task.window.start, pl.col("len") > 1))
+
+    if task.window_days >= WIDE_WINDOW_DAYS and (twice := sum(history.log.map(count))):
+        logger.warning(
+            f"{twice:,} of this window's {task.size(history):,} new buyers have already ordered twice inside it. "
+            "To follow each one-order buyer on their own clock, use rebuy forecast --who new."
+        )
 
 
 def is_submission(account: Account, pairs: pl.DataFrame) -> bool:

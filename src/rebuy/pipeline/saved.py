@@ -45,6 +45,7 @@ def write_model(fitted: Fitted, folder: Path) -> None:
     recipe = fitted.recipe
     state = {
         "head": fitted.head,
+        "items": fitted.items,
         "usual": fitted.usual,
         "basis": recipe.basis.arrays if recipe.latent_families else {},
         "probe_scores": _probe_scores(fitted.head, fitted.usual),
@@ -57,6 +58,7 @@ def write_model(fitted: Fitted, folder: Path) -> None:
         "rebuy": __version__,
         "window": str(fitted.window),
         "horizon": recipe.horizon,
+        "who": fitted.who,
         "log_shape": asdict(recipe.shape),
         "sizes": {name: getattr(recipe.options, name) for name in _SIZES},
         "attributes": [asdict(attribute) for attribute in recipe.attributes],
@@ -126,7 +128,17 @@ def _read(folder: Path) -> Fitted:
         )
     ranking = pl.read_parquet((folder / "ranking.parquet").read_bytes())
     provenance = {name: manifest[name] for name in ("options", "input", "libraries")}
-    return Fitted(recipe, head, usual, metrics, ranking, Window.parse(manifest["window"]), provenance)
+    return Fitted(
+        recipe,
+        head,
+        usual,
+        metrics,
+        ranking,
+        Window.parse(manifest["window"]),
+        provenance,
+        manifest.get("who"),
+        state.get("items"),
+    )
 
 
 def _recipe(manifest: dict[str, Any], basis: Basis, has_sequences: bool) -> Recipe:
@@ -140,6 +152,7 @@ def _recipe(manifest: dict[str, Any], basis: Basis, has_sequences: bool) -> Reci
         basis,
         min(definitions.get("pair_feedback", factors.DEFINITION), factors.DEFINITION),
         has_sequences,
+        is_forecast=bool(manifest.get("who")),
     )
     known = {name: feature.definition for name, feature in recipe.catalogue.items()}
     if unknown := [name for name, number in definitions.items() if known.get(name) != number]:

@@ -7,13 +7,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from rebuy.cohorts.customers import Customers
 from rebuy.cohorts.sampling import pair_keys
 from rebuy.cohorts.task import Task
+from rebuy.cohorts.window import add_days
 from rebuy.features.engine import Engine, Table
 from rebuy.features.recipe import Piece
+from rebuy.forecasting.head import RepeatHead
 from rebuy.pipeline.fitted import Fitted
+from rebuy.pipeline.outlooks import score_outlook
 from rebuy.reading.events import PAIR
 from rebuy.report.reasons import REASONS, reasons
+from rebuy.support.errors import InputError
 
 COLUMNS = (*PAIR, "probability", "rank", "returned", *REASONS)
 SAMPLE_ROWS = 5_000
@@ -41,22 +46,34 @@ class Written:
         return int(self.probabilities["pairs"].sum())
 
 
-def score(fitted: Fitted, engine: Engine, task: Task) -> Table:
-    """Scores without ranks. A pair's `label` is only passed on, as `returned`."""
+def score(fitted: Fitted, engine: Engine, task: Task, days_passed: int | None = None) -> Table:
+    """Scores without ranks. A pair's `label` is only passed on, as `returned`.
+
+    With `days_passed` since the window, where the engine's log then ends, it is 1 for a pair that has returned, and
+    for the others the chance in the days that are left.
+    """
+    if isinstance(task, Customers):
+        return score_outlook(fitted, engine, task)
     head, recipe, typical = fitted.head, fitted.recipe, fitted.usual[1]
     one_in = task.size(engine.history) // SAMPLE_ROWS + 1
+    last_day = engine.log.last_day if days_passed is None else add_days(task.as_of, days_passed)
 
     def finish(piece: Piece) -> pl.DataFrame:
         features = pl.Series(np.ascontiguousarray(piece.values)).arr.to_list()
+        probability = head.predict(piece.values, piece.sequences)
+        if days_passed is not None:
+            assert isinstance(head, RepeatHead) and head.curve_ is not None
+            remaining = 1 - (1 - probability) ** (1 - head.curve_[min(days_passed, recipe.horizon)])
+            probability = np.where(piece.pairs["label"].eq_missing(1), 1.0, remaining.clip(0))
         return piece.pairs.select(
             *PAIR,
-            pl.Series("probability", head.predict(piece.values, piece.sequences)),
+            pl.Series("probability", probability),
             pl.col("label").cast(pl.Int8).alias("returned"),
             *reasons(recipe.features, piece.values, head.contributions(piece.values), typical),
             sample=pl.when(pl.Series(pair_keys(piece.pairs) % one_in == 0)).then(features),
         )
 
-    return engine.apply(recipe, task, task.to_score(engine.log.last_day), finish, _SCHEMA)
+    return engine.apply(recipe, task, task.to_score(last_day), finish, _SCHEMA)
 
 
 def ranked(scores: Table) -> Iterator[pl.DataFrame]:
@@ -68,11 +85,28 @@ def ranked(scores: Table) -> Iterator[pl.DataFrame]:
 
 def write_scores(scores: Table, path: Path) -> Written:
     groups: list[pl.DataFrame] = []
-    samples = []
+    samples, held, is_parquet = [], [], path.suffix.lower() == ".parquet"
     with path.open("wb") as file:
         for part in ranked(scores):
-            part.drop("sample").write_csv(file, include_header=not groups)
+            if is_parquet:
+                held.append(part.drop("sample"))
+            else:
+                part.drop("sample").write_csv(file, include_header=not groups)
             nearly = pl.col("probability").round_sig_figs(3).alias("group")
             groups.append(part.group_by(nearly).agg(pl.col("probability").mean(), pairs=pl.len()).sort("group"))
             samples.append(part.select("probability", "sample").drop_nulls())
+        if held:
+            pl.concat(held).write_parquet(file)
     return Written(pl.concat(groups), pl.concat(samples))
+
+
+def explain(fitted: Fitted, engine: Engine, task: Task) -> pl.DataFrame:
+    head, names = fitted.head, fitted.recipe.columns
+
+    def finish(piece: Piece) -> pl.DataFrame:
+        if (parts := head.contributions(piece.values)) is None:
+            raise InputError("This model cannot tell its features' parts in a score. Use --model auto.")
+        return piece.pairs.select(PAIR).hstack(pl.DataFrame(parts.astype(np.float64), names, orient="row"))
+
+    schema = pl.Schema({**dict.fromkeys(PAIR, pl.String()), **dict.fromkeys(names, pl.Float64())})
+    return pl.concat(engine.apply(fitted.recipe, task, task.to_score(task.as_of), finish, schema).parts()).sort(PAIR)

@@ -1,13 +1,15 @@
 """From what the user gave to a task and the engine for it, saying which defaults were taken."""
 
+from datetime import date
 from functools import singledispatch
 
 import polars as pl
 
+from rebuy.cohorts.customers import Customers
 from rebuy.cohorts.history import History
 from rebuy.cohorts.schedule import USUAL_HORIZONS, default_horizon
 from rebuy.cohorts.task import NewBuyers, SuppliedPairs, Task
-from rebuy.cohorts.window import Window, WindowLike
+from rebuy.cohorts.window import DayLike, Window, WindowLike, parse_day
 from rebuy.features.engine import Engine
 from rebuy.features.local import LocalEngine
 from rebuy.features.sides import SideTables
@@ -19,6 +21,7 @@ from rebuy.support.progress import logger
 from rebuy.support.units import parse_memory
 
 DEFAULT_WINDOW_DAYS = 7
+QUIET_DAYS = 3  # a shop may really have had no order for this long
 DOUBLE_11 = Window(tmall.DOUBLE_11, tmall.DOUBLE_11)
 
 
@@ -37,6 +40,26 @@ def task_for(events: Events, window: WindowLike | None, horizon: int | None) -> 
     elif pairs is not None:
         return SuppliedPairs(days.end, horizon or USUAL_HORIZONS[0], days.days, pairs)
     return NewBuyers(days.end, horizon or horizon_for((days.end - events.first_day).days + 1), days.days)
+
+
+def forecast_task(events: Events, as_of: DayLike | None, horizon: int | None, who: str) -> Customers:
+    day = as_of_day(events, as_of)
+    if events.pairs is not None and not events.account.is_tmall:
+        logger.warning("A forecast is of every customer in the log, so --pairs is not used.")
+    return Customers(day, horizon or horizon_for((day - events.first_day).days + 1), 1, who)
+
+
+def as_of_day(events: Events, given: DayLike | None) -> date:
+    require_events(events)
+    day = events.last_day if given is None else parse_day(given, "--as-of")
+    if day < events.first_day:
+        raise InputError(f"--as-of {day} is before the log, which runs from {events.first_day} to {events.last_day}.")
+    if (quiet := (day - events.last_day).days) > QUIET_DAYS:
+        events.account.warn(
+            f"The log ends on {events.last_day}, {quiet} days before --as-of {day}, so everyone looks idle since then. "
+            "Export again, or choose an earlier day."
+        )
+    return day
 
 
 @singledispatch

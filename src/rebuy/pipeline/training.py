@@ -5,9 +5,11 @@ from dataclasses import asdict, replace
 import numpy as np
 import polars as pl
 
+from rebuy.cohorts.customers import Customers
 from rebuy.cohorts.outcomes import Outcomes
 from rebuy.cohorts.task import Task
-from rebuy.evaluation.validation import LEAST_TO_LEARN, plan_validation
+from rebuy.evaluation.questions import of_means
+from rebuy.evaluation.validation import LEAST_TO_LEARN, latest_backtest, plan_validation
 from rebuy.features.engine import Engine
 from rebuy.features.recipe import Recipe
 from rebuy.forecasting.auto import AutoHead
@@ -15,6 +17,8 @@ from rebuy.forecasting.classifier import ClassifierHead
 from rebuy.forecasting.examples import Examples
 from rebuy.forecasting.fixed import FixedHead
 from rebuy.forecasting.head import Head, RepeatHead
+from rebuy.forecasting.items import NextItems
+from rebuy.forecasting.outlook import OutlookHead
 from rebuy.forecasting.registry import AUTO, entry, new_classifier
 from rebuy.models.sampling import UnderSampledClassifier
 from rebuy.models.selection import permutation_importance
@@ -48,18 +52,20 @@ def new_head(settings: Settings, checkpoints: str | None = None, calibrate: bool
 
 
 def train(engine: Engine, task: Task, settings: Settings, account: Account, checkpoints: str | None = None) -> Fitted:
-    head: Head = new_head(settings, checkpoints)
     refit = engine.distributed_fit(settings.model, task) if settings.balance == "none" else None
+    who, items = task.who if isinstance(task, Customers) else None, None
     with time_limit(settings.time_limit):
         with share_of_time(0.5):
             recipe, examples = gather_examples(engine, task, settings)
-        outcomes, name = examples.outcomes, settings.model
-        usable = _usable(outcomes, name)
-        one_split = entry(name).is_costly or settings.time_limit is not None
-        validation = plan_validation(outcomes, settings.folds, settings.seed, 1 if one_split else None)
+        outcomes, name, usable = examples.outcomes, settings.model, _usable(examples.outcomes, settings.model)
+        head: Head = OutlookHead(who, settings.seed) if who else new_head(settings, checkpoints)
+        most_splits = 1 if entry(name).is_costly or settings.time_limit is not None else None
+        validation = (
+            latest_backtest(outcomes) if who else plan_validation(outcomes, settings.folds, settings.seed, most_splits)
+        )
         with share_of_time(TRIAL_SHARE):
             metrics = head.evaluate(examples, validation)
-        if usable.minority < LEAST_TO_LEARN or not validation.splits:
+        if not who and (usable.minority < LEAST_TO_LEARN or not validation.splits):
             logger.warning("Too few repeaters to learn from, so a fixed recency-frequency-spend rule does the ranking.")
             name, head = "fixed", FixedHead()
         for _ in track([name], "Training"):
@@ -67,18 +73,23 @@ def train(engine: Engine, task: Task, settings: Settings, account: Account, chec
                 head.fit(examples)
             if refit and isinstance(head, ClassifierHead):
                 refit(head.classifier_, recipe.only(head.features_), task.earlier(engine.history))
+            if who and engine.past.has("item_id"):
+                metrics["questions"]["items"] = of_means("items", *NextItems().evaluate(engine.past, task.horizon))
+                items = NextItems().fit(engine.past, task.horizon)
         if is_late():
             logger.warning(f"Training ran {-seconds_left():.0f} s past the time limit. Choose fewer --families.")
 
     log, cohorts = engine.past, len(np.unique(outcomes.cutoff))
+    if who:
+        metrics |= {"as_of": str(task.as_of), "who": who}
+    else:
+        look_back = max(0, (task.window.start - log.first_day).days)
+        metrics |= {"window": str(task.window), "look_back_days": look_back, "balance": settings.balance}
     metrics |= {
         "model": name,
         "features": {"computed": examples.candidates, "kept": len(head.features_)},
         "training": {"cohorts": cohorts, "pairs": len(outcomes), "repeaters": int(outcomes.y.sum())},
-        "window": str(task.window),
         "horizon": task.horizon,
-        "look_back_days": max(0, (task.window.start - log.first_day).days),
-        "balance": settings.balance,
     }
     span = {"events": len(log), "first_day": str(log.first_day), "last_day": str(log.last_day)}
     source = {"files": [asdict(file) for file in account.files], "options": account.options, **span}
@@ -92,6 +103,8 @@ def train(engine: Engine, task: Task, settings: Settings, account: Account, chec
         _rank_features(recipe, examples, head, settings.seed),
         task.window,
         {"options": asdict(settings), "input": source, "libraries": library_versions()},
+        who,
+        items,
     )
 
 
@@ -104,7 +117,7 @@ def _usable(outcomes: Outcomes, model: str) -> Outcomes:
             f"{outcomes.observed.max()}. Use --model auto, a shorter --horizon, or a longer history."
         )
     logger.warning(
-        f"No earlier cohort has had more than {outcomes.observed.max()} of the horizon's {outcomes.horizon} days, "
+        f"Nobody has been followed for more than {outcomes.observed.max()} of the horizon's {outcomes.horizon} days, "
         "so the probabilities are extrapolated. A shorter --horizon would be safer."
     )
     return outcomes

@@ -54,11 +54,11 @@ def cohort_rates(cohorts: pl.DataFrame) -> bytes:
         return _finished(axes, dated=True)
 
 
-def time_to_return(curve: pl.DataFrame, horizon: int) -> bytes:
+def time_to_return(curve: pl.DataFrame, marked_day: int) -> bytes:
     with chart() as axes:
         axes.step([0, *curve["day"]], [0, *curve["share"]], where="post", color=ACCENT, label="Have bought again")
-        if horizon <= curve["day"][-1]:
-            axes.axvline(horizon, color=GREY, linestyle="--", label=f"{horizon} days")
+        if marked_day <= curve["day"][-1]:
+            axes.axvline(marked_day, color=GREY, linestyle="--", label=f"{marked_day} days")
         axes.set(xlabel="Days after the first purchase", xlim=0)
         _percent(axes)
         return _finished(axes)

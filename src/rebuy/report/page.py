@@ -50,28 +50,30 @@ def render_report(
         )
     rates = pl.DataFrame() if counts is None else shrunken_rates(counts)
     by_kind = {kind: _rate(rows) for (kind,), rows in cohorts.group_by("is_promotion")}
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            metrics=metrics,
-            reading=reading,
-            window=window,
-            horizon_end=window.end + timedelta(horizon),
-            verdict=VERDICTS[metrics["verdict"]],
-            charts={name: "data:image/svg+xml;base64," + b64encode(svg).decode() for name, svg in drawn.items()},
-            question=story.question,
-            is_supplied=labelled is not None,
-            promotion_rate=by_kind.get(True),
-            ordinary_rate=by_kind.get(False),
-            drivers=drivers,
-            best=rates.head(MOST_NAMES).to_dicts(),
-            overall_rate=_rate(rates) if len(rates) else 0,
-            name_days=name_days,
-            note=note,
-            version=__version__,
-        )
+    return render(
+        "report.html",
+        drawn,
+        metrics=metrics,
+        reading=reading,
+        window=window,
+        horizon_end=window.end + timedelta(horizon),
+        verdict=VERDICTS[metrics["verdict"]],
+        question=story.question,
+        is_supplied=labelled is not None,
+        promotion_rate=by_kind.get(True),
+        ordinary_rate=by_kind.get(False),
+        drivers=drivers,
+        best=rates.head(MOST_NAMES).to_dicts(),
+        overall_rate=_rate(rates) if len(rates) else 0,
+        name_days=name_days,
+        note=note,
     )
+
+
+def render(template: str, drawn: dict[str, bytes], **values: Any) -> str:
+    """A page with its SVG charts inside it."""
+    images = {name: "data:image/svg+xml;base64," + b64encode(svg).decode() for name, svg in drawn.items()}
+    return _templates().get_template(template).render(charts=images, version=__version__, **values)
 
 
 def _rate(counts: pl.DataFrame) -> float:

@@ -7,10 +7,11 @@ def short_reading(found: dict[str, Any]) -> str:
     sources = " and ".join(dict.fromkeys(file["source"] for file in found["files"]))
     revenue = "" if found["revenue"] is None else f", revenue {found['revenue']:,.2f}"
     left_out = "; ".join(f"{count:,} {reason}" for reason, count in found["left_out"].items())
+    who = f"buyers, {found['merchants']:,} merchants" if found["merchants"] > 1 else "customers"
     return (
         f"Read {found['rows']:,} rows ({sources}) from {found['first_day']} to {found['last_day']}: "
-        f"{found['orders']:,} orders, {found['buyers']:,} buyers, {found['merchants']:,} "
-        f"merchant{'s' * (found['merchants'] != 1)}{revenue}." + (f"\nLeft out: {left_out}." if left_out else "")
+        f"{found['orders']:,} orders, {found['buyers']:,} {who}{revenue}."
+        + (f"\nLeft out: {left_out}." if left_out else "")
     )
 
 

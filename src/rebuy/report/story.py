@@ -12,6 +12,7 @@ from rebuy.cohorts.schedule import default_horizon
 from rebuy.reading.events import DAY, IS_PURCHASE, PAIR, Log
 
 LEAST_BUYERS = 10
+LEAST_RETURNS = 30
 Tables = dict[str, pl.DataFrame]
 
 
@@ -60,6 +61,16 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Reminder:
+    """By `day`, half of the second orders that come within `within` days have come."""
+
+    day: int
+    within: int
+    share_by_day: float
+    share_within: float
+
+
+@dataclass(frozen=True)
 class Story:
     question: Question
     history: History
@@ -100,6 +111,16 @@ class Story:
         return curve.filter(
             pl.col("day") <= longest, pl.col("at_risk") >= (pl.col("at_risk").max() / 20).clip(2 * LEAST_BUYERS, 200)
         )
+
+    def reminder(self, longest: int) -> Reminder | None:
+        """None where too few second orders were seen to tell."""
+        curve = self.returned_by_day(longest)
+        if self.tables["gaps"].join(curve, left_on="key", right_on="day")["returned"].sum() < LEAST_RETURNS:
+            return None
+        day, share = curve.filter(pl.col("share") >= pl.col("share").last() / 2).select("day", "share").row(0)
+        # The curve has no row for a day on which nothing happened.
+        is_whole = self.returned_by_day(self.history.days)["day"][-1] >= longest
+        return Reminder(day, longest if is_whole else curve["day"][-1], share, curve["share"][-1])
 
 
 def shrunken_rates(counts: pl.DataFrame) -> pl.DataFrame:

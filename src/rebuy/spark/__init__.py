@@ -4,7 +4,6 @@ from rebuy.support.extras import require_extra
 
 require_extra("spark", "pyspark", "pyarrow")
 
-from rebuy.spark.jobs import features, fit, run, score  # noqa: E402
-from rebuy.spark.reading import read_events  # noqa: E402
+from rebuy.spark.api import features, fit, read_events, run, score  # noqa: E402
 
 __all__ = ["features", "fit", "read_events", "run", "score"]

@@ -1,9 +1,10 @@
 """Features on Spark: executors map over shards, Spark sums the partial tables and joins each shard to its part."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from datetime import date
+from math import ceil, inf
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,125 +12,193 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from rebuy.cohorts.window import Window, day_number
-from rebuy.features.engine import PAIRS_AT_ONCE
-from rebuy.features.families.supplied import with_attributes
+from rebuy.cohorts.task import NewBuyers, Pairs, Task
+from rebuy.cohorts.window import day_number
+from rebuy.features.engine import PAIRS_AT_ONCE, Engine, Finish
 from rebuy.features.latent.basis import Basis
 from rebuy.features.latent.feedback import Feedback
 from rebuy.features.latent.purchases import joined_samples, shard_sample
-from rebuy.features.recipe import Recipe
+from rebuy.features.recipe import Piece, Recipe
 from rebuy.features.rollup import BuyerGroups, Shard, roll_up
+from rebuy.features.sides import SideTables
 from rebuy.features.spans import Spans
 from rebuy.features.tallies import shared_partials
 from rebuy.features.totals import Totals
 from rebuy.features.view import CohortView
-from rebuy.reading.events import Events
-from rebuy.spark.blobs import Row, for_spark, gathered, map_rows, on_disk, pack, unpack
-from rebuy.spark.log import SparkLog
+from rebuy.models.boosters import XGBoostClassifier
+from rebuy.reading.events import shard_of_buyer
+from rebuy.spark.blobs import Row, cached, gathered, map_rows, on_disk, pack, unpack
+from rebuy.spark.boosting import TRAINING_ROWS, boost, is_too_late, training_rows
+from rebuy.spark.log import SparkLog, events_of
 from rebuy.spark.partials import PartialRows
-from rebuy.support.arrays import Array
+from rebuy.spark.results import SparkTable
+from rebuy.support.deadline import seconds_left
+from rebuy.support.progress import logger
 
 T = TypeVar("T")
-ChoosePairs = Callable[[pl.DataFrame, int], pl.DataFrame]  # from a shard's events and number to pairs with a `cohort`
-Finish = Callable[[pl.DataFrame, Array], pl.DataFrame]  # from pairs and their features to the rows wanted
+
+FETCH_BYTES = 64 << 20  # a fetch holds less than twice this; spark.driver.maxResultSize is 1 GB by default
+_SEQUENCE_BYTES = 12_000  # for one pair, at most
+_PIECES = pl.Schema({"position": pl.Int64(), "piece": pl.Binary()})
 
 
-class SparkEngine:
-    def __init__(self, log: SparkLog, windows: Sequence[Window], choose: ChoosePairs) -> None:
-        """Rolls each shard up once, and sets its pairs of every cohort beside it."""
+class SparkEngine(Engine):
+    log: SparkLog
 
-        def prepare(events: pl.DataFrame, shard: int) -> dict[str, Any]:
-            pairs = choose(events, shard)
-            return {"shard": shard, "rolled": pack(roll_up(events)), "pairs": pack(pairs), "size": len(pairs)}
+    def fit_to_sample(self, cutoffs: Sequence[date], buyers: int, fit: Callable[[pl.DataFrame], T]) -> list[T]:
+        """One executor fits for each cutoff, to the same sample as the local engine takes."""
+        past, count = self.past.digest, self.log.shard_count
 
-        self._events, self._windows, self._shard_count = log.events, windows, log.shard_count
-        self._shards = on_disk(log.per_shard(prepare, "shard long, rolled binary, pairs binary, size long"))
-        self.pair_count: int = self._shards.agg(sql.sum("size")).collect()[0][0]
-
-    def with_basis(self, recipe: Recipe, seed: int) -> Recipe:
-        if not recipe.latent_families:
-            return recipe
-        fit = partial(Basis.fit, families=recipe.latent_families, options=recipe.options, seed=seed)
-        return replace(recipe, basis=self._fitted(self._windows[:1], recipe.options.sample_buyers, fit)[0])
-
-    def table(self, recipe: Recipe, finish: Finish, schema: str) -> DataFrame:
-        spans = [recipe.spans(self._events, window) for window in self._windows]
-        feedback: list[Feedback | None] = [None] * len(spans)
-        if "feedback" in recipe.families:
-            fit = partial(Feedback.fit, size=recipe.options.factors)
-            feedback = self._fitted(self._windows, recipe.options.sample_buyers, fit)
-        work = _ShardWork(self._events, recipe.only(recipe.columns), spans, feedback, finish)
-
-        summed = work.rows.summed(map_rows(self._shards.select("rolled"), work.count, work.rows.schema))
-        asked = map_rows(self._shards.alias("asking"), work.ask, "shard long, cohort long, key long")
-        answers = asked.join(summed.hint("shuffle_hash"), ["cohort", "key"])  # a broadcast would pass the driver
-        cohorts = sql.explode(sql.sequence(sql.lit(0).cast("long"), sql.lit(len(spans) - 1)))
-        own = self._shards.where("size > 0").withColumn("cohort", cohorts)
-        left, right = (
-            side.repartition(2 * self._shard_count, "shard", "cohort").groupBy("shard", "cohort")
-            for side in (own, answers)
-        )
-        return left.cogroup(right).applyInArrow(lambda own, answers: work.join(own, answers), schema)
-
-    def _fitted(self, windows: Sequence[Window], buyers: int, fit: Callable[[pl.DataFrame], T]) -> list[T]:
-        """At each cutoff, one executor fits something to the same bounded sample as the local engine takes."""
-        shards = self._shard_count
-
-        def sample(row: Row) -> Iterator[dict[str, Any]]:
-            shard = Shard(unpack(row["rolled"]), BuyerGroups(None))
-            for cohort, window in enumerate(windows):
-                yield {"cohort": [cohort], "blob": [pack(shard_sample(shard, day_number(window.end), buyers, shards))]}
+        def sample(row: Row) -> Iterator[Row]:
+            shard = Shard(roll_up(events_of(row, past)), BuyerGroups(None))
+            for number, cutoff in enumerate(cutoffs):
+                yield {"cutoff": [number], "blob": [pack(shard_sample(shard, day_number(cutoff), buyers, count))]}
 
         def fit_one(samples: pa.Table) -> pa.Table:
             purchases = joined_samples(map(unpack, samples["blob"].to_pylist()), buyers)
-            return pa.table({"result": [pickle.dumps((samples["cohort"][0].as_py(), fit(purchases)))]})
+            return pa.table({"result": [pickle.dumps((samples["cutoff"][0].as_py(), fit(purchases)))]})
 
-        samples = map_rows(self._shards.select("rolled"), sample, "cohort long, blob binary")
-        groups = samples.repartition(min(len(windows), shards), "cohort").groupBy("cohort")
+        samples = map_rows(self.log.table, sample, "cutoff long, blob binary")
+        groups = samples.repartition(min(len(cutoffs), count), "cutoff").groupBy("cutoff")
         fitted = dict(gathered(groups.applyInArrow(fit_one, "result binary")))
-        return [fitted[cohort] for cohort in range(len(windows))]
+        return [fitted[number] for number in range(len(cutoffs))]
+
+    def pieces(self, recipe: Recipe, tasks: Sequence[Task], pairs: pl.DataFrame) -> Iterator[Piece]:
+        size = FETCH_BYTES // (4 * len(recipe.features) + _SEQUENCE_BYTES * recipe.has_sequences + 100)
+        cohort_order, shard = pl.col("position").min().over("cohort"), shard_of_buyer(self.log.shard_count)
+        pairs = pairs.with_row_index("position").sort(cohort_order, shard, "buyer_id").drop("position")
+
+        def pickled(piece: Piece) -> pl.DataFrame:
+            blob = pickle.dumps(replace(piece, pairs=piece.pairs.drop("position")))
+            return pl.DataFrame({"position": piece.pairs["position"][:1], "piece": [blob]})
+
+        # One job for all cohorts is the quickest, but could not stop between them at a deadline.
+        for job in [pairs] if seconds_left() == inf else pairs.partition_by("cohort"):
+            cohorts = {cohort: tasks[cohort] for cohort in job["cohort"].unique()}
+            table = self._table(recipe, cohorts, job.with_row_index("position"), pickled, _PIECES, size)
+            fetches = table.frame.repartitionById(ceil(len(job) / size), (sql.col("position") / size).cast("int"))
+            with cached(table.shards):
+                yield from (
+                    pickle.loads(row.piece) for row in fetches.sortWithinPartitions("position").toLocalIterator()
+                )
+
+    def apply(self, recipe: Recipe, task: Task, pairs: Pairs, finish: Finish, schema: pl.Schema) -> SparkTable:
+        return self._table(recipe, {0: task}, pairs, finish, schema)
+
+    def distributed_fit(self, model: str, task: Task) -> Callable[..., Any] | None:
+        if model != "xgboost":
+            return None
+        context = self.log.table.sparkSession.sparkContext
+        if context.getConf().get("spark.dynamicAllocation.enabled", "").strip().lower() == "true":
+            logger.warning(
+                "Spark refuses XGBoost's distributed fit under dynamic allocation, so the driver fits it on a sample. "
+                "To use all pairs, set spark.dynamicAllocation.enabled=false."
+            )
+            return None
+
+        def refit(classifier: XGBoostClassifier, recipe: Recipe, earlier: Sequence[Any]) -> None:
+            if classifier.only_rate_ is not None or is_too_late():
+                return
+            if isinstance(task, NewBuyers):
+                earlier = [each for each in earlier if (task.as_of - each.as_of).days >= task.horizon]
+                label = (pl.col("wait") <= task.horizon).fill_null(False)
+                pairs: Pairs = lambda rows: task.members(rows, earlier).with_columns(label=label)  # noqa: E731
+            else:
+                pairs = task.examples(self.history, earlier)[0]
+            table = self._table(recipe, dict(enumerate(earlier)), pairs, training_rows, TRAINING_ROWS)
+            with cached(table.shards), cached(table.frame):
+                boost(classifier, table.frame)
+
+        return refit
+
+    def _table(
+        self,
+        recipe: Recipe,
+        tasks: Mapping[int, Task],
+        pairs: Pairs,
+        finish: Finish,
+        schema: pl.Schema,
+        at_once: int = PAIRS_AT_ONCE,
+    ) -> SparkTable:
+        """With several tasks, a pair's `cohort` is the key of its own."""
+        spans = {cohort: recipe.spans(self.past.first_day, task.window) for cohort, task in tasks.items()}
+        feedback = {}
+        if "feedback" in recipe.families:
+            cutoffs, buyers = [task.as_of for task in tasks.values()], recipe.options.sample_buyers
+            feedback = dict(zip(tasks, self.fit_to_sample(cutoffs, buyers, recipe.fit_feedback), strict=True))
+        work = _ShardWork(recipe, self.sides, spans, feedback, min(at_once, PAIRS_AT_ONCE))
+        shards, types = self._beside_shards(pairs), from_arrow_schema(_to_arrow(schema.to_frame()).schema)
+
+        def join(own: pa.Table, answers: pa.Table) -> pa.Table:
+            parts = [finish(piece).select(*schema) for piece in work.join(own.to_pylist()[0], answers)]
+            return _to_arrow(pl.concat(parts or [schema.to_frame()])).cast(to_arrow_schema(types))
+
+        summed = work.rows.summed(map_rows(shards.select("rolled"), work.count, work.rows.schema))
+        asked = map_rows(shards.alias("asking"), work.ask, "shard long, cohort long, key long")
+        answers = asked.join(summed.hint("shuffle_hash"), ["cohort", "key"])  # a broadcast would pass the driver
+        own = shards.withColumn("cohort", sql.explode(sql.lit(list(tasks)).cast("array<long>")))
+        left, right = (
+            side.repartition(2 * self.log.shard_count, "shard", "cohort").groupBy("shard", "cohort")
+            for side in (own, answers)
+        )
+        return SparkTable(left.cogroup(right).applyInArrow(join, types), shards)
+
+    def _beside_shards(self, pairs: Pairs) -> DataFrame:
+        """Each shard's past, rolled up, with its pairs."""
+        whole, past, shard = self.log.digest, self.past.digest, shard_of_buyer(self.log.shard_count)
+
+        def prepare(row: Row) -> Iterator[Row]:
+            own = pairs(events_of(row, whole)) if callable(pairs) else pairs.filter(shard == row["shard"])
+            rolled = roll_up(events_of(row, past))
+            yield {"shard": [row["shard"]], "rolled": [pack(rolled)], "pairs": [pack(own)], "size": [len(own)]}
+
+        return on_disk(map_rows(self.log.table, prepare, "shard long, rolled binary, pairs binary, size long"))
 
 
 @dataclass(frozen=True)
 class _ShardWork:
-    """What the executors do. `spans` and `feedback` have an entry for each cohort."""
+    """What the executors do. `spans` and `feedback` are by cohort."""
 
-    events: Events
     recipe: Recipe
-    spans: list[Spans]
-    feedback: list[Feedback | None]
-    finish: Finish
+    sides: SideTables
+    spans: Mapping[int, Spans]
+    feedback: Mapping[int, Feedback | None]
+    at_once: int
 
     @property
     def rows(self) -> PartialRows:
-        return PartialRows(max(each.count for each in self.spans))
+        return PartialRows(max(each.count for each in self.spans.values()))
 
-    def count(self, row: Row) -> Iterator[dict[str, Array]]:
+    def count(self, row: Row) -> Iterator[Row]:
         shard = self._shard(unpack(row["rolled"]))
-        for cohort, spans in enumerate(self.spans):
+        for cohort, spans in self.spans.items():
             for number, part in enumerate(shared_partials(shard, spans, self.recipe.tallies).values()):
                 yield self.rows.of(part, cohort, number)
 
-    def ask(self, row: Row) -> Iterator[dict[str, Array]]:
+    def ask(self, row: Row) -> Iterator[Row]:
         """The keys whose sums this shard's pairs need."""
         shard, shared = self._shard(unpack(row["rolled"])), [tally for tally in self.recipe.tallies if tally.is_shared]
-        for (cohort,), pairs in unpack(row["pairs"]).partition_by("cohort", as_dict=True).items():
-            spans = self.spans[cohort]
-            keys = CohortView(shard, pairs, spans, Totals({}, spans), Basis()).keys_reached(shared).view(np.int64)
-            yield {"shard": np.full(len(keys), row["shard"]), "cohort": np.full(len(keys), cohort), "key": keys}
+        for cohort, spans in self.spans.items():
+            if len(pairs := self._pairs(row, cohort)):
+                keys = CohortView(shard, pairs, spans, Totals({}, spans), Basis()).keys_reached(shared).view(np.int64)
+                yield {"shard": np.full(len(keys), row["shard"]), "cohort": np.full(len(keys), cohort), "key": keys}
 
-    def join(self, own: pa.Table, answers: pa.Table) -> pa.Table:
-        (row,) = own.to_pylist()
+    def join(self, row: Row, answers: pa.Table) -> Iterator[Piece]:
         rolled, cohort = unpack(row["rolled"]), row["cohort"]
         shard, spans = self._shard(rolled), self.spans[cohort]
         empty = shared_partials(self._shard(rolled.clear()), spans, self.recipe.tallies)
-        totals = Totals(self.rows.partials(pl.DataFrame(answers), empty), spans, self.feedback[cohort])
-        pairs = with_attributes(unpack(row["pairs"]).filter(cohort=cohort), self.events)
-        pieces = list(pairs.iter_slices(PAIRS_AT_ONCE)) or [pairs]
-        return for_spark(
-            pl.concat(self.finish(each, self.recipe.compute(shard, each, spans, totals)) for each in pieces)
-        )
+        totals = Totals(self.rows.partials(pl.DataFrame(answers), empty), spans, self.feedback.get(cohort))
+        for pairs in self._pairs(row, cohort).iter_slices(self.at_once):
+            yield self.recipe.compute(shard, pairs, self.sides, spans, totals)
+
+    def _pairs(self, row: Row, cohort: int) -> pl.DataFrame:
+        return unpack(row["pairs"]).filter(pl.col("cohort") == cohort if len(self.spans) > 1 else True)
 
     def _shard(self, rolled: pl.DataFrame) -> Shard:
-        return Shard(rolled, BuyerGroups(self.events.buyers))
+        return Shard(rolled, BuyerGroups(self.sides.buyers))
+
+
+def _to_arrow(frame: pl.DataFrame) -> pa.Table:
+    return frame.to_arrow(compat_level=pl.CompatLevel.oldest())  # Spark has no view types

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from math import ceil
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -13,33 +14,17 @@ from rebuy.reading.collector import describe_file
 from rebuy.reading.days import usable_days
 from rebuy.reading.events import Events
 from rebuy.reading.layout import ReadOptions, settle_layout
-from rebuy.reading.log import SHARD_ROWS, as_list, describe_options, read_sidecars
+from rebuy.reading.log import SHARD_ROWS, as_list, with_side_tables
 from rebuy.reading.table import Table
 from rebuy.reading.tmall import TmallFiles, find_tmall
 from rebuy.spark.log import SparkLog
-from rebuy.spark.session import refusing_bad_input, session
+from rebuy.spark.session import no_connect, refusing_bad_input
 from rebuy.spark.sharding import sharded
-from rebuy.spark.tables import as_table, list_files, open_files
+from rebuy.spark.tables import as_table, list_files, open_files, stored_zones
 from rebuy.support.errors import InputError
 
 _BYTES_PER_ROW = {".gz": 6, ".parquet": 8, ".pq": 8}
 _BYTES_PER_TEXT_ROW = 33
-
-
-def read_events(
-    log: Any,
-    *,
-    spark: SparkSession | None = None,
-    columns: Mapping[str, str] | None = None,
-    buyers: Any = None,
-    pairs: Any = None,
-    timezone: str | None = None,
-    date_order: str | None = None,
-    decimal: str | None = None,
-) -> SparkLog:
-    """As `rebuy.read_events`, for a Spark DataFrame or for CSV or Parquet at any path that Spark can reach."""
-    spark = log.sparkSession if isinstance(log, DataFrame) else spark or session()
-    return read_log(spark, log, ReadOptions(dict(columns or {}), timezone, date_order, decimal), buyers, pairs)
 
 
 def read_log(
@@ -49,7 +34,9 @@ def read_log(
     buyers: Any = None,
     pairs: Any = None,
     earlier: Mapping[str, Any] | None = None,
-) -> SparkLog:
+) -> Events:
+    if not isinstance(spark, SparkSession):  # Connect's session is another class
+        raise no_connect()
     name, rows, size, tmall = _open(spark, log)
     table = as_table(name, rows)
     options = options.after(earlier, [table]) if earlier else options
@@ -57,18 +44,19 @@ def read_log(
     if layout.needs_whole_table or layout.source.unpack:
         raise InputError(f"In {name} ({layout.source.name}) an order's rows depend on each other. Use --engine local.")
     count = max(spark.sparkContext.defaultParallelism, ceil(size / SHARD_ROWS))
-    account = Account([describe_file(table, layout)], describe_options(options, buyers, pairs))
+    account = Account([describe_file(table, layout)])
+    files, zone = [] if isinstance(log, DataFrame) else rows.inputFiles(), spark.conf.get("spark.sql.session.timeZone")
+    is_instant = dict(rows.dtypes)[layout.columns["time"][0]] == "timestamp"
+    if is_instant and not files and not options.timezone and zone not in ("UTC", "Etc/UTC", "GMT"):
+        account.warn(f"Days are counted in UTC, not in the Spark session's {zone}. Give timezone= the shop's zone.")
     with refusing_bad_input(name):
-        shards, digest = sharded(
-            rows, layout, count, account, many_files=not isinstance(log, DataFrame) and len(rows.inputFiles()) > 1
-        )
+        zones = stored_zones(spark, unquote(min(files))) if is_instant and files else {}
+        shards, digest = sharded(rows, layout, count, account, len(files) > 1, zones)
     buyers, pairs = (side.toArrow() if isinstance(side, DataFrame) else side for side in (buyers, pairs))
     if tmall:
         buyers, pairs = tmall.sidecars(buyers, pairs)
-    profiles, supplied = read_sidecars(buyers, pairs, account.files[0].columns, options)
-    return SparkLog(
-        Events((), usable_days(digest, account), account, profiles, supplied, tmall is not None), shards, count
-    )
+    events = Events(SparkLog((), usable_days(digest, account), shards, count), account)
+    return with_side_tables(events, options, buyers, pairs)
 
 
 def _open(spark: SparkSession, log: Any) -> tuple[str, DataFrame, int, TmallFiles | None]:

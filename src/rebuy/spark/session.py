@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pyspark.errors import PySparkException
-from pyspark.sql import SparkSession
+from pyspark.sql import SparkSession, is_remote
 
 from rebuy.support.errors import InputError
 
@@ -19,6 +19,8 @@ _JAVA_MEND = "Install Java 17 or 21 (for example: apt install openjdk-17-jre-hea
 def session(master: str | None = None) -> SparkSession:
     """The active session or `spark-submit`'s; else a new one on `master`, by default `local[*]`."""
     warnings.filterwarnings("ignore", ".*pandas.*", FutureWarning, "pyspark")
+    if is_remote() or "SPARK_REMOTE" in os.environ or (master or "").startswith("sc://"):
+        raise no_connect()
     if (active := SparkSession.getActiveSession()) and master in (None, active.sparkContext.master):
         return active
     builder = SparkSession.builder.appName("rebuy")
@@ -44,6 +46,13 @@ def session(master: str | None = None) -> SparkSession:
         raise InputError(
             f"Spark did not start on {master} ({first_line(error)}). Check --spark-master. {_JAVA_MEND}"
         ) from None
+
+
+def no_connect() -> InputError:
+    return InputError(
+        "rebuy needs a classic Spark session, and this is Spark Connect. Use spark-submit or a master such as "
+        "spark://host:7077, with neither SPARK_REMOTE nor spark.remote set."
+    )
 
 
 @contextmanager

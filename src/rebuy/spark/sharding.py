@@ -2,8 +2,9 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
+from uuid import uuid4
 
 import polars as pl
 import pyarrow as pa
@@ -26,15 +27,17 @@ _MOST_EXAMPLES = 1000
 
 
 def sharded(
-    rows: DataFrame, layout: Layout, count: int, account: Account, many_files: bool
+    rows: DataFrame, layout: Layout, count: int, account: Account, many_files: bool, zones: Mapping[str, str]
 ) -> tuple[DataFrame, pl.DataFrame]:
     """The shards, and their digest. What was left out goes into `account`."""
     if BROKEN not in rows.columns:  # a CSV is read whole: Spark notices a malformed row only if every column is read
         rows = rows.select(*map(quoted, layout.headers), sql.lit(None).cast("string").alias(BROKEN))
     rows = rows.withColumn(FILE, sql.input_file_name() if many_files else sql.lit(""))
+    # Spark serves an equal plan from its cache, even if the files have changed since.
+    rows = rows.where(sql.lit(uuid4().hex).isNotNull())
 
     def split(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in _larger(batches):
+        for batch in _larger(_in_zones(batch, zones) for batch in batches):
             for (file,), part in batch.partition_by(FILE, as_dict=True).items():
                 yield from _split(part, file, layout, count)
 
@@ -94,6 +97,16 @@ def _split(batch: pl.DataFrame, file: str, layout: Layout, count: int) -> Iterat
     events = events.with_columns(shard_of_buyer(count), pl.lit(file).alias(FILE))
     for (shard,), part in events.partition_by("shard", as_dict=True, include_key=False).items():
         yield pa.record_batch({"shard": [shard], "blob": [pack(part)]})
+
+
+def _in_zones(batch: pa.RecordBatch, zones: Mapping[str, str]) -> pa.RecordBatch:
+    """Spark hands instants over in the session's zone, which would move them to other days."""
+    for index, field in enumerate(batch.schema):
+        if getattr(field.type, "tz", None):
+            batch = batch.set_column(
+                index, field.name, batch[index].cast(pa.timestamp("us", zones.get(field.name, "UTC")))
+            )
+    return batch
 
 
 def _larger(batches: Iterator[pa.RecordBatch]) -> Iterator[pl.DataFrame]:

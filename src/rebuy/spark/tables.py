@@ -1,9 +1,12 @@
 """Opening CSV and Parquet through Spark, and showing the driver enough of them to settle their layout."""
 
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.types import StringType, StructField, StructType
@@ -50,6 +53,18 @@ def open_files(spark: SparkSession, paths: list[str]) -> DataFrame:
         names = [*reader.csv(paths[0]).columns, BROKEN]
         schema = StructType([StructField(name, StringType()) for name in names])
         return reader.csv(paths, schema, enforceSchema=False, columnNameOfCorruptRecord=BROKEN)
+
+
+def stored_zones(spark: SparkSession, path: str) -> dict[str, str]:
+    """The zones that a Parquet file's writer noted for its columns. The local reader follows them; Spark drops them."""
+    context: Any = spark.sparkContext
+    java = context._jvm.org.apache
+    footer = java.parquet.hadoop.ParquetFileReader.readFooter(
+        context._jsc.hadoopConfiguration(), java.hadoop.fs.Path(path)
+    )
+    note = footer.getFileMetaData().getKeyValueMetaData().get("ARROW:schema")
+    fields = pa.ipc.read_schema(pa.py_buffer(b64decode(note))) if note else []
+    return {field.name: field.type.tz for field in fields if getattr(field.type, "tz", None)}
 
 
 def as_table(name: str, rows: DataFrame, whole: bool = False) -> Table:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 # How Python spells the flags that messages name. Any other `--some-flag` in the list below is `some_flag`.
 _IN_PYTHON = {
+    r'--column "(\w+)=([^"]*)"': r'columns={"\1": "\2"}',
     r"--column (\w+)=(HEADER|)": r'columns={"\1": "\2"}',
     r"--column\b": "columns",
     r"--param\b": "params",
@@ -13,13 +14,14 @@ _IN_PYTHON = {
     r"--engine local": "rebuy.read_events",
     r"--(families|months|topics|components|factors)\b": r'features["\1"]',
     r"--(month|sample)-(days|buyers)": r'features["\1_\2"]',
-    r"--(model|device) (auto|cpu|cuda|xgboost)\b": r'\1="\2"',
+    r"--(model|device|decimal|who) (auto|cpu|cuda|xgboost|point|comma|all|new)\b": r'\1="\2"',
+    r"--date-order (\w+-first)": r'date_order="\1"',
     r"--(force|strict)\b": r"\1=True",
     r"--include-returned": "include_returned=True",
 }
 _ARGUMENTS = re.compile(
-    r"--(balance|budget|buyers|cost|date-order|decimal|device|folds|holdout|horizon|margin|memory|merchant|model|out|"
-    r"pairs|seed|sent|time-limit|timezone|top-k|top|uplift|window)\b"
+    r"--(as-of|balance|budget|buyers|cost|date-order|decimal|device|folds|holdout|horizon|margin|memory|merchant|model|out|"
+    r"pairs|seed|sent|time-limit|timezone|top-k|top|uplift|who|window)\b"
 )
 
 

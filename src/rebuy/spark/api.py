@@ -1,0 +1,109 @@
+"""The usual pipeline on a log that Spark read, with large results left on Spark."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, cast
+
+from pyspark.sql import DataFrame, SparkSession
+
+from rebuy.cohorts.window import WindowLike
+from rebuy.evaluation.records import Metrics
+from rebuy.pipeline.export import features_of
+from rebuy.pipeline.model import RepeatBuyerModel, scores_of
+from rebuy.pipeline.run import run as run_on_any_engine
+from rebuy.pipeline.scoring import COLUMNS
+from rebuy.pipeline.tasks import engine_class
+from rebuy.reading.events import Events
+from rebuy.reading.layout import ReadOptions
+from rebuy.spark.engine import SparkEngine
+from rebuy.spark.log import SparkLog
+from rebuy.spark.reading import read_log
+from rebuy.spark.results import SparkTable
+from rebuy.spark.session import session
+from rebuy.support.errors import InputError
+
+engine_class.register(SparkLog, lambda log: SparkEngine)
+
+
+def read_events(
+    log: Any,
+    *,
+    spark: SparkSession | None = None,
+    columns: Mapping[str, str] | None = None,
+    buyers: Any = None,
+    pairs: Any = None,
+    timezone: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> Events:
+    """Read a log and keep its rows on the cluster.
+
+    Args:
+        log: A Spark DataFrame, or CSV or Parquet at any path that Spark can reach.
+        spark: The session. By default the DataFrame's, the active one, or a new one on `local[*]`.
+        columns, buyers, pairs, timezone, date_order, decimal: As for `rebuy.read_events`.
+    """
+    spark = log.sparkSession if isinstance(log, DataFrame) else spark or session()
+    return read_log(spark, log, ReadOptions(dict(columns or {}), timezone, date_order, decimal), buyers, pairs)
+
+
+def features(
+    log: Events,
+    window: WindowLike | None = None,
+    *,
+    horizon: int | None = None,
+    seed: int = 0,
+    features: Mapping[str, Any] | None = None,
+) -> DataFrame:
+    """The table of `rebuy features`.
+
+    Args:
+        log: From `rebuy.spark.read_events`.
+        window, horizon, seed, features: As for `rebuy.feature_table`.
+    """
+    return cast(SparkTable, features_of(_on_spark(log), window, horizon, seed, features)[0]).frame
+
+
+def fit(model: RepeatBuyerModel, log: Events, window: WindowLike | None = None) -> RepeatBuyerModel:
+    """Fit a model, which can then be saved and can score on either engine.
+
+    Args:
+        model: The model to fit and return.
+        log: From `rebuy.spark.read_events`.
+        window: The days of first purchases. By default the log's last 7.
+    """
+    return model.fit(_on_spark(log), window)
+
+
+def score(model: RepeatBuyerModel, log: Events, window: WindowLike | None = None) -> DataFrame:
+    """The table of `scores.csv`.
+
+    Args:
+        model: A model fitted on either engine.
+        log: From `rebuy.spark.read_events`.
+        window: The days of first purchases. By default the log's last 7.
+    """
+    return cast(SparkTable, scores_of(model, _on_spark(log), window)).with_ranks().select(*COLUMNS)
+
+
+def run(
+    log: Events,
+    out: str | os.PathLike[str],
+    *,
+    window: WindowLike | None = None,
+    model: RepeatBuyerModel | None = None,
+    force: bool = False,
+) -> Metrics:
+    """Fit, score, and write all that `rebuy run` writes on the driver's machine. Returns the metrics.
+
+    Args:
+        log: From `rebuy.spark.read_events`.
+        out, window, model, force: As for `rebuy.run`.
+    """
+    return run_on_any_engine(_on_spark(log), out, window=window, model=model, force=force)
+
+
+def _on_spark(log: Events) -> Events:
+    if not (isinstance(log, Events) and isinstance(log.log, SparkLog)):
+        raise InputError(f"This {type(log).__name__} is not a log on Spark. Read it with rebuy.spark.read_events.")
+    return log
