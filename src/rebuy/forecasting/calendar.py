@@ -3,8 +3,7 @@
     log(actual / expected) in a week = level + drift + spell + season + noise
 
 is a Gaussian process. Drift lasts for months and a spell for weeks; a season comes again in the same weeks of each
-year. The parts' sizes are averaged over by their marginal likelihood. In real shops only about half of a
-forecast departure from 1 comes true, so it is damped to its square root, by at most `MOST_DAMPING`.
+year. The parts' sizes are averaged over by their marginal likelihood.
 """
 
 from dataclasses import dataclass
@@ -72,5 +71,9 @@ def forecast_calendar(actual: Array, expected: Array, variance: Array, horizon: 
     deviation = np.sqrt(np.average(variances + ((means - mean) @ ahead) ** 2, weights=weights))
     factors = np.exp(np.interp(np.arange(1 - len(week), days_ahead + 1), days, mean))
     factors *= usual * expected[known].sum() / (expected[known] @ np.exp(mean[:seen]))  # the past's total stays right
-    past, future = np.split(factors, [len(week)])
-    return Calendar(past, future / np.clip(np.sqrt(future), 1 / MOST_DAMPING, MOST_DAMPING), float(deviation))
+    return Calendar(factors[: len(week)], factors[len(week) :], float(deviation))
+
+
+def damped(factors: Array) -> Array:
+    """A horizon's factors, with their mean taken halfway to 1. In real shops about half of a departure comes true."""
+    return np.asarray(factors / np.clip(np.sqrt(factors.mean()), 1 / MOST_DAMPING, MOST_DAMPING))

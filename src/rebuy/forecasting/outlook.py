@@ -21,7 +21,7 @@ from rebuy.evaluation.questions import of_chance, of_means, of_ranking, unjudged
 from rebuy.evaluation.records import Metrics
 from rebuy.evaluation.validation import Split, Validation, summarise
 from rebuy.features.families.rhythm import STRETCHES
-from rebuy.forecasting.calendar import Calendar, forecast_calendar
+from rebuy.forecasting.calendar import Calendar, damped, forecast_calendar
 from rebuy.forecasting.examples import Examples
 from rebuy.forecasting.head import Head, baseline
 from rebuy.forecasting.lifetimes import Lifetimes
@@ -180,7 +180,7 @@ class OutlookHead(Head):
         """Over the horizon after the day numbered `today`; or over each pair's own first `days` of it."""
         horizon, shift = int(self.edges_[-1]), max(0, today - self.today_) % YEAR_OF_WEEKS
         days = np.full(len(rates.value), horizon) if days is None else days
-        pace, prices = (each[shift : shift + horizon] for each in (self.pace_, self.prices_))
+        pace, prices = (damped(each[shift : shift + horizon]) for each in (self.pace_, self.prices_))
         clock, money = (np.append(0, np.cumsum(each)) for each in (pace, pace * prices))
 
         def by_stretch(daily: Array, until: Array, clock: Array = clock) -> Array:
