@@ -19,7 +19,7 @@ from rebuy.support.errors import InputError
 
 WHO = ("all", "new")
 FEWEST_SNAPSHOTS, MOST_SNAPSHOTS = 8, 20
-EVENTS_TIMES_SNAPSHOTS = 12_000_000  # what the features of all snapshots may cost
+EVENTS_TIMES_SNAPSHOTS = 5_000_000  # what the features of all snapshots may cost
 LONGEST_REACH_DAYS = 800  # two of each season
 OPEN_SHARES = (0.08, 0.25, 0.55)  # of the horizon, that the latest snapshots have had
 

@@ -88,7 +88,8 @@ class Baskets:
 def _distinct(codes: Array, days: Array) -> tuple[Array, Array, Array]:
     """The distinct codes and days, sorted, and each row's place among them."""
     first = days.min(initial=0)
-    both, places = np.unique((codes.astype(np.int64) << 32) + (days - first), return_inverse=True)
+    keys = pl.Series((codes.astype(np.int64) << 32) + (days - first))
+    both, places = keys.unique().sort().to_numpy(), keys.rank("dense").to_numpy().astype(np.int64) - 1
     return both >> 32, (both & 0xFFFFFFFF) + first, places
 
 

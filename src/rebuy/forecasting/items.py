@@ -18,7 +18,7 @@ from rebuy.support.keys import text_keys
 from rebuy.support.threads import one_blas_thread
 
 _PLACES = 3
-_LEARN_ROWS, _JUDGE_ROWS = 70_000, 300_000  # about so many candidates from each day
+_LEARN_ROWS, _JUDGE_ROWS = 50_000, 150_000  # about so many candidates from each day
 _SHELF_ROWS = 10  # about what the shelf adds to a pair's own items
 _FEWEST_HITS = 10
 _ITEM = ["merchant_id", "item_id"]

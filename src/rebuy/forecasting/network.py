@@ -58,19 +58,21 @@ class RateNetwork(Part):
         return self
 
     def predict(self, Z: Array) -> Array:
-        """f. In double precision, so that a row's result does not depend on its batch."""
-        parts = np.array_split(Z, len(Z) // 4096 + 1)
-        return np.concatenate([self._forward(_with_ones(part).astype(np.float64))[1].mean(axis=0) for part in parts])
-
-    def _forward(self, Z: Array) -> tuple[Array, Array]:
-        first, second, direct = self.layers_
-        hidden = np.maximum(Z @ first, 0)
-        return hidden, np.clip((hidden @ second + Z @ direct) @ self.sharing_, -LARGEST_CORRECTION, LARGEST_CORRECTION)
+        """f, with the members joined into one. In double precision, so that no row depends on its batch."""
+        first, second, direct = (layer.astype(np.float64) for layer in self.layers_)
+        first, second, direct = np.hstack(first), np.vstack(second @ self.sharing_) / len(first), direct @ self.sharing_
+        parts = (_with_ones(part).astype(np.float64) for part in np.array_split(Z, len(Z) // 1024 + 1))
+        direct = direct.mean(axis=0)
+        with one_blas_thread():
+            f = np.concatenate([np.maximum(part @ first, 0) @ second + part @ direct for part in parts])
+        return np.asarray(np.clip(f, -LARGEST_CORRECTION, LARGEST_CORRECTION))
 
     def _gradients(self, Z: Array, counts: Array, expected: Array) -> list[Array]:
-        hidden, f = self._forward(Z)
+        first, second, direct = self.layers_
+        hidden = np.maximum(Z @ first, 0)
+        f = np.clip((hidden @ second + Z @ direct) @ self.sharing_, -LARGEST_CORRECTION, LARGEST_CORRECTION)
         error = np.clip(expected * np.exp(f) - counts, -LARGEST_ERROR, LARGEST_ERROR) @ (self.sharing_.T / BATCH)
-        back = error @ self.layers_[1].mT * (hidden > 0)
+        back = error @ second.mT * (hidden > 0)
         return [Z.mT @ back, hidden.mT @ error, Z.mT @ error]
 
 

@@ -117,7 +117,8 @@ class OutlookHead(Head):
         )
 
     def predict(self, kept: Array, sequences: Any = None) -> Array:
-        return self.outlook(self.rates(kept), self.today_).probability
+        clock = np.append(0, np.cumsum(damped(self.pace_[: self.edges_[-1]])))
+        return np.asarray(-np.expm1(-(self.rates(kept).hazards * np.diff(clock[self.edges_])).sum(axis=1)))
 
     def evaluate(self, examples: Examples, validation: Validation) -> Metrics:
         horizon = examples.outcomes.horizon
@@ -157,16 +158,14 @@ class OutlookHead(Head):
         return metrics | {"questions": {name: questions[name] for name in names}}
 
     def contributions(self, kept: Array) -> Array:
-        return self.effects(kept, [[column] for column in range(kept.shape[1])])
+        now = self.predict(kept)
+        return np.transpose([self.effect(kept, [column], now) for column in range(kept.shape[1])])
 
-    def effects(self, kept: Array, groups: Sequence[Sequence[int]]) -> Array:
-        """The log-odds that each row would lose if a group of its features had their typical values."""
-        typical, changes = self.norms_.typical(self.history(kept)), []
-        for group in groups:
-            changed = kept.copy()
-            changed[:, group] = typical[:, group]
-            changes.append(logit(self.predict(changed)))
-        return np.asarray(logit(self.predict(kept))[:, None] - np.transpose(changes))
+    def effect(self, kept: Array, columns: Sequence[int], probability: Array) -> Array:
+        """The log-odds that each row would lose from its `probability` if these features had their typical values."""
+        changed = kept.copy()
+        changed[:, columns] = self.norms_.typical(self.history(kept))[:, columns]
+        return np.asarray(logit(probability) - logit(self.predict(changed)))
 
     def rates(self, kept: Array) -> Rates:
         prior, Z = self._prior(kept)

@@ -44,14 +44,15 @@ def outlook_reasons(head: OutlookHead, features: Sequence[Feature], kept: Array,
     given = [Topic(each.name, sentence(each), ()) for each in features if each.name.startswith("given_")]
     topics = [topic for topic in (*TOPICS, *given) if topic.shown in (*names, "orders_in_season")]
     groups = [[n for n, name in enumerate(names) if name == t.shown or name.startswith(t.prefixes)] for t in topics]
-    effects, facts = head.effects(kept, groups), []
+    probability, effects, facts = head.predict(kept), np.zeros((len(kept), len(topics))), []
     for topic, group, effect in zip(topics, groups, effects.T, strict=True):
         if topic.shown in names:
             value, usual = kept[:, names.index(topic.shown)], typical[:, names.index(topic.shown)]
         else:  # an order also counts a little in the stretches next to its own
             value, usual = (np.floor(table[:, group]).sum(axis=1) for table in (kept, typical))
         differs = np.abs(value - usual) > 0.1 * np.abs(usual)
-        effect *= differs & (topic.direction * effect * (value - usual) >= 0)
+        effect[differs] = head.effect(kept[differs], group, probability[differs])
+        effect *= topic.direction * effect * (value - usual) >= 0
         facts.append(pl.DataFrame({"value": value, "usual": usual, "effect": effect}).cast(pl.Float64))
 
     about = pl.DataFrame({"words": [t.words for t in topics], "is_share": ["share" in t.shown for t in topics]})
