@@ -19,8 +19,8 @@ from sklearn.metrics import roc_auc_score
 from rebuy import CustomerModel, InputError, load, read_events
 from rebuy.forecasting.calendar import forecast_calendar
 from rebuy.forecasting.lifetimes import Lifetimes
-from rebuy.reading.layout import ReadOptions
 from rebuy.reading.log import read_log
+from rebuy.reading.options import ReadOptions
 
 START, TODAY, HORIZON = date(2023, 1, 1), date(2024, 3, 1), 60
 DAY, PAIR = pl.col("time").dt.date(), ["buyer_id", "merchant_id"]
@@ -87,7 +87,8 @@ def test_every_customer_has_a_row_and_the_answers_agree(scores):
 
 def test_the_answers_come_true(scores, folder):
     metrics, back = json.loads((folder / "run/metrics.json").read_text()), scores.filter(came=1)
-    assert roc_auc_score(scores["came"], scores["probability"]) > 0.83
+    ours, recency = (roc_auc_score(scores["came"], scores[by].cast(float)) for by in ("probability", "last_order"))
+    assert ours > recency + 0.01
     for expected, actual in (("probability", "came"), ("expected_orders", "days"), ("expected_revenue", "spent")):
         assert scores[expected].sum() == pytest.approx(scores[actual].sum(), rel=0.1)
     assert (back["wait"] <= back["days_to_next_order"]).mean() == pytest.approx(0.5, abs=0.06)

@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 
 import rebuy
 from rebuy.reading.events import PAIR
-from rebuy.reading.layout import ReadOptions
 from rebuy.reading.log import read_log
+from rebuy.reading.options import ReadOptions
 
 seeds = st.integers(0, 10_000)
 

@@ -49,7 +49,7 @@ def test_shopify_cancellations_discounts_phones_and_consent():
     rows = events.to_polars()
     assert rows["buyer_id"].to_list() == ["+4915112345"] * 2 + ["c@x.org"] * 2
     assert rows["amount"].to_list() == pytest.approx([27, 9, 9, 9])
-    assert events.account.refused_marketing == ["c@x.org"]
+    assert events.not_to_contact() == ["c@x.org"]
 
 
 def test_ids_come_back_unchanged():

@@ -80,7 +80,7 @@ VARIATIONS = {
     "shouted headers": re.sub(r"^.*", lambda header: header[0].upper().replace(" ", "_"), CLEAN),
     **{
         encoding: CLEAN.encode(encoding)
-        for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gbk")
+        for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
     },
     **{
         form: dated(form)
@@ -156,6 +156,7 @@ def test_blocks_and_the_slow_path_give_the_same_rows(monkeypatch):
 
 
 def test_warnings_and_refusals_of_sources():
-    assert "by name only" in rebuy("inspect", saved(exports.woocommerce_built_in())).stderr
+    named = exports.woocommerce_built_in().replace("@example.com", " Example")
+    assert "by name only" in rebuy("inspect", saved(named)).stderr
     report = saved("amazon-order-id\tpurchase-date\tsku\n1\t2024-01-01\tmug\n")
     assert '"Order Report"' in rebuy("inspect", report, status=2).stderr

@@ -9,6 +9,7 @@ import typer
 
 from rebuy.cli.console import fail, say
 from rebuy.support.errors import InputError, require_choice
+from rebuy.support.outputs import replacing
 
 DEFAULT_PATH = Path("rebuy.toml")
 _SHIPPED = Path(__file__).with_name("recipes")
@@ -73,6 +74,8 @@ def _flattened(table: dict[str, Any]) -> dict[str, Any]:
             flat[_PAIR_TABLES[key]] = [
                 f"{name}={item if isinstance(item, str) else json.dumps(item)}" for name, item in value.items()
             ]
+        elif key == "values" and isinstance(value, dict) and all(isinstance(each, dict) for each in value.values()):
+            flat["value"] = [f"{name}:{text}={meaning}" for name in value for text, meaning in value[name].items()]
         else:
             flat[key.replace("-", "_")] = value
     return flat
@@ -81,3 +84,24 @@ def _flattened(table: dict[str, Any]) -> dict[str, Any]:
 def with_configured(context: typer.Context, parameter: typer.CallbackParam, given: list[str] | None) -> list[str]:
     """One `--column` on the command line overrides that field alone, not the file's whole table."""
     return [*(context.default_map or {}).get(parameter.name, []), *(given or [])]
+
+
+def save(settings: dict[str, Any]) -> None:
+    """Add to `rebuy.toml`, keeping its other keys and its comments."""
+    import tomlkit
+
+    def merge(table: Any, new: dict[str, Any]) -> None:
+        for key, value in new.items():
+            if isinstance(value, dict) and isinstance(table.get(key), dict):
+                merge(table[key], value)
+            else:
+                table.pop(key.replace("_", "-") if table is document else key, None)
+                table[key] = value
+
+    try:
+        document = tomlkit.parse(DEFAULT_PATH.read_text(encoding="utf-8-sig") if DEFAULT_PATH.exists() else "")
+    except ValueError as error:
+        raise InputError(f"{DEFAULT_PATH} cannot be read as TOML ({error}). Mend or remove it.") from None
+    merge(document, settings)
+    with replacing(DEFAULT_PATH) as staged:
+        staged.write_text(tomlkit.dumps(document), encoding="utf-8")

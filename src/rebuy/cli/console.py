@@ -1,6 +1,7 @@
 """Messages, progress bars and errors on stderr."""
 
 import errno
+import io
 import logging
 import os
 import signal
@@ -59,6 +60,8 @@ def terminal() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it may lack the letters of a log
+        sys.stdout.reconfigure(errors="backslashreplace")
     console = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bars = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)

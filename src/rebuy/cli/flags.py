@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +13,7 @@ from rebuy.support.errors import InputError, require_choice
 
 if TYPE_CHECKING:
     from rebuy.reading.events import Events
-    from rebuy.reading.layout import ReadOptions
+    from rebuy.reading.options import ReadOptions
 
 Logs = Annotated[
     list[str], Argument(metavar="LOG...", help="Files, folders or zips of orders or events; or a Tmall folder.")
@@ -28,6 +29,7 @@ AsOf = Annotated[str | None, Option(metavar="DAY", help="The last day to know of
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON.")]
 Force = Annotated[bool, Option("--force", help="Replace a campaign's assignment in the folder.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes every random choice.")]
+_PASSED_ON = ("timezone", "date_order", "decimal", "memory", "encoding", "last_day", "strict")
 
 
 @dataclass(frozen=True)
@@ -45,24 +47,42 @@ class Reading:
     timezone: Annotated[str | None, Option(metavar="ZONE", help="The shop's zone, such as Europe/Paris.")] = None
     date_order: Annotated[str | None, Option(metavar="ORDER", help="day-first, month-first or year-first.")] = None
     decimal: Annotated[str | None, Option(metavar="MARK", help="point or comma.")] = None
+    value: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FIELD:TEXT=MEANING",
+            callback=with_configured,
+            help="As status:Storniert=cancelled. Repeatable.",
+        ),
+    ] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as cp1252. Default: detected.")] = None
+    sheet: Annotated[list[str] | None, Option(metavar="NAME", help="A sheet that holds orders. Repeatable.")] = None
+    last_day: Annotated[str | None, Option(metavar="DAY", help="The last day that the export covers.")] = None
+    strict: Annotated[bool, Option("--strict", help="Refuse any guess about the log.")] = False
     memory: Annotated[
         str | None, Option(metavar="SIZE", help="Such as 4GB; it sizes the shards. Default: the machine's.")
     ] = None
 
     def options(self) -> "ReadOptions":
-        from rebuy.reading.layout import ReadOptions
+        from rebuy.reading.options import ReadOptions
 
+        values: dict[str, dict[str, str]] = {}
+        for entry in self.value or []:
+            if not (parts := re.fullmatch(r"(\w+):(.+)=(.+)", entry)):
+                raise InputError(f"--value {entry} is not FIELD:TEXT=MEANING. Write it as status:Storniert=cancelled.")
+            values.setdefault(parts[1], {})[parts[2]] = parts[3]
         return ReadOptions(
-            named_values("--column", self.column), self.timezone, self.date_order, self.decimal, self.memory
+            columns=named_values("--column", self.column),
+            values=values,
+            sheets=self.sheet or (),
+            **{name: getattr(self, name) for name in _PASSED_ON},
         )
 
     def read(self, logs: list[str], earlier: dict[str, Any] | None = None) -> "Events":
-        """With `earlier`, a run's options: its zone and, where this log has them, its columns. Flags win."""
-        from rebuy.reading.log import read_log, read_log_like
+        """With `earlier`, a run's options: its zone, values and, where this log has them, columns. Flags win."""
+        from rebuy.reading.log import read_log
 
-        if earlier:
-            return read_log_like(logs, self.options(), earlier, self.buyers, self.pairs)
-        return read_log(logs, self.options(), self.buyers, self.pairs)
+        return read_log(logs, self.options(), self.buyers, self.pairs, earlier)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rebuy.cli import config
 from rebuy.cli.app import command
 from rebuy.cli.console import printable, say
 from rebuy.cli.flags import Engine, Features, Horizon, JsonFlag, Logs, Reading, Seed, WindowFlag
@@ -15,12 +16,20 @@ from rebuy.support.errors import InputError
 
 
 @command
-def inspect(logs: Logs, reading: Reading, as_json: JsonFlag = False) -> None:
+def inspect(
+    logs: Logs,
+    reading: Reading,
+    as_json: JsonFlag = False,
+    save: Annotated[bool, Option("--save", help="Write this reading to rebuy.toml, for later exports.")] = False,
+) -> None:
     """Show how a log is read, its totals, and the promotions in it."""
-    from rebuy.pipeline.inspection import inspect_log
+    from rebuy.pipeline.inspection import inspect_log, settled_reading
 
-    found = inspect_log(reading.read(logs))
+    found = inspect_log(events := reading.read(logs))
     print(json.dumps(found, indent=2) if as_json else printable(long_reading(found)))
+    if save:
+        config.save(settled_reading(events.account))
+        say(f"Saved this reading in {config.DEFAULT_PATH}. Check it: its guesses now count as settled.")
 
 
 @command

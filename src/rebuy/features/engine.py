@@ -46,7 +46,7 @@ class Engine(ABC):
     """Only `past`, the log up to the as-of day, reaches features. The whole `log` gives the labels so far."""
 
     def __init__(self, log: Log, sides: SideTables, as_of: date, memory: int) -> None:
-        self.log, self.past, self.sides, self.memory = log, log.until(as_of), sides, memory
+        self.log, self.past, self.sides, self.memory = log.seen_on(as_of), log.until(as_of), sides, memory
         self.history = History(self.past)
 
     @abstractmethod

@@ -60,9 +60,9 @@ class RateNetwork(Part):
     def predict(self, Z: Array) -> Array:
         """f, with the members joined into one. In double precision, so that no row depends on its batch."""
         first, second, direct = (layer.astype(np.float64) for layer in self.layers_)
-        first, second, direct = np.hstack(first), np.vstack(second @ self.sharing_) / len(first), direct @ self.sharing_
+        second, direct = np.concatenate(second @ self.sharing_) / len(first), (direct @ self.sharing_).mean(axis=0)
+        first = np.concatenate(first, axis=1)
         parts = (_with_ones(part).astype(np.float64) for part in np.array_split(Z, len(Z) // 1024 + 1))
-        direct = direct.mean(axis=0)
         with one_blas_thread():
             f = np.concatenate([np.maximum(part @ first, 0) @ second + part @ direct for part in parts])
         return np.asarray(np.clip(f, -LARGEST_CORRECTION, LARGEST_CORRECTION))

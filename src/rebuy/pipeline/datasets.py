@@ -15,8 +15,8 @@ from rebuy.pipeline.settings import Settings
 from rebuy.pipeline.tasks import engine_for, task_for
 from rebuy.reading.events import Events
 from rebuy.reading.ids import parse_ids
-from rebuy.reading.layout import ReadOptions
 from rebuy.reading.log import one_table
+from rebuy.reading.options import ReadOptions
 from rebuy.reading.sidecars import numbers_or_text, parse_labels
 from rebuy.support.errors import InputError, listing
 

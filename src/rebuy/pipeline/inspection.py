@@ -1,16 +1,24 @@
 """What a log holds and how it was read, in a form to check against the shop's own dashboard."""
 
+import re
 from dataclasses import asdict
+from itertools import groupby, islice
 from typing import Any
 
 import polars as pl
 
 from rebuy.cohorts.history import History
 from rebuy.cohorts.schedule import default_horizon
+from rebuy.reading.account import Account
 from rebuy.reading.events import IS_PURCHASE, Events
+from rebuy.reading.meanings import Value
 
 _ENOUGH_REPEATS, _ENOUGH_DAYS = 100, 21
 _ABSURD_SHARE, _ABSURD_MULTIPLE, _LEAST_ORDERS = 0.05, 10, 20
+_SUSPECT_ID, _SUSPECT_MULTIPLE = r"0+(\.0)?|-\d+|9{4,}|(test|x+|dummy)(@.*)?", 5
+# Saved as absent, so that a column which was passed over or given another role is not claimed again.
+_NEVER_GUESSED_LATER = ("merchant_id", "action", "quantity", "amount", "price", "discount", "refunded")
+_MOST_VALUES = 200  # of one column
 
 
 def inspect_log(events: Events) -> dict[str, Any]:
@@ -44,14 +52,20 @@ def describe(events: Events, history: History) -> dict[str, Any]:
     orders, buyers, revenue = (sum(part[name] for part in shards) for name in ("orders", "buyers", "revenue"))
     for buyer, count in (each for part in shards for each in part["busiest"]):
         others = (orders - count) / max(buyers - 1, 1)
-        if count >= max(_ABSURD_SHARE * orders, _ABSURD_MULTIPLE * others, _LEAST_ORDERS):
-            account.warn(
-                f"The buyer {buyer} has {count / orders:.0%} of all orders. If that is a till or a placeholder "
-                "and not a person, remove its rows."
+        least = max(_ABSURD_SHARE * orders, _ABSURD_MULTIPLE * others, _LEAST_ORDERS)
+        if re.fullmatch(_SUSPECT_ID, buyer):
+            least = max(_SUSPECT_MULTIPLE * others, 3)
+        if count >= least and not any(value.text == buyer for value in account.values if value.field == "buyer_id"):
+            account.guess(
+                f"The buyer {buyer} has {count / orders:.0%} of all orders. If that is a till or a placeholder for "
+                f'guests, add --value "buyer_id:{buyer}=guest"; if it is a person, --value "buyer_id:{buyer}=buyer".'
             )
     promotions = [{"window": str(each), "new_pairs": history.new_in(each)} for each in history.promotions()]
     return {
         "files": [asdict(file) for file in account.files],
+        "unused": sorted(account.unused),
+        "values": [value._asdict() | {"rows": count} for value, count in _commonest_values(account)],
+        "currency": account.currency,
         "first_day": str(events.first_day),
         "last_day": str(events.last_day),
         "rows": account.rows_read,
@@ -67,6 +81,35 @@ def describe(events: Events, history: History) -> dict[str, Any]:
         "history": _history(events, history),
         "warnings": list(account.warnings),
     }
+
+
+def settled_reading(account: Account) -> dict[str, Any]:
+    """The keys of `rebuy.toml` that read a later export as this one was read."""
+    first, options = account.files[0], account.options
+    columns = {
+        name: header
+        for name, header in first.columns.items()
+        if all(f.columns.get(name) == header for f in account.files)
+    }
+    absent = [name for name in _NEVER_GUESSED_LATER if not any(name in file.columns for file in account.files)]
+    values = {name: dict(given) for name, given in options["values"].items()}
+    for value, _ in _commonest_values(account):
+        if value.is_guess or (value.field == "currency" and value.meaning == "1"):
+            values.setdefault(value.field, {})[value.text] = value.meaning
+    given = {name: options[name] for name in ("timezone", "date_order", "decimal", "encoding")}
+    settings = {
+        **account.settled,
+        **{name: value for name, value in given.items() if value},
+        "sheet": options["sheets"],
+    }
+    settings |= {"columns": {**options["columns"], **columns, **dict.fromkeys(absent, "")}, "values": values}
+    return {name: value for name, value in settings.items() if value}
+
+
+def _commonest_values(account: Account) -> list[tuple[Value, int]]:
+    ordered = sorted(account.values.items(), key=lambda item: (item[0].field, item[0].header, -item[1], item[0].text))
+    columns = groupby(ordered, key=lambda item: item[0].header)
+    return [item for _, items in columns for item in islice(items, _MOST_VALUES)]
 
 
 def _history(events: Events, history: History) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def totals(scores: pl.LazyFrame, fitted: Fitted) -> Metrics:
     if not fitted.items:
         notes.append("The log has no items, so next items are left empty. If it has them, add --column item_id=HEADER.")
     if fitted.metrics["auc"] is None:
-        notes.append("There is too little history to test this forecast on, so take it as rough.")
+        notes.append("There are too few repeat orders to test this forecast on, so take it as rough.")
     return {
         "pairs": pairs,
         "expected_customers": round(customers, 2),

@@ -94,5 +94,5 @@ def run_task(events: Events, task: Task, model: Model, out: Path, force: bool) -
         if len(account.rejected):
             write_for_spreadsheet(account.rejected, folder / "rejected.csv")
         record = task.window, task.horizon, last_day, metrics["verdict"]
-        RunRecord(*record, account.options, account.refused_marketing).write(folder)
+        RunRecord(*record, account.options, events.not_to_contact()).write(folder)
     return metrics

@@ -39,22 +39,23 @@ def task_for(events: Events, window: WindowLike | None, horizon: int | None) -> 
         )
     elif pairs is not None:
         return SuppliedPairs(days.end, horizon or USUAL_HORIZONS[0], days.days, pairs)
-    return NewBuyers(days.end, horizon or horizon_for((days.end - events.first_day).days + 1), days.days)
+    return NewBuyers(days.end, horizon or _horizon_as_of(events, days.end), days.days)
 
 
 def forecast_task(events: Events, as_of: DayLike | None, horizon: int | None, who: str) -> Customers:
     day = as_of_day(events, as_of)
     if events.pairs is not None and not events.account.is_tmall:
         logger.warning("A forecast is of every customer in the log, so --pairs is not used.")
-    return Customers(day, horizon or horizon_for((day - events.first_day).days + 1), 1, who)
+    return Customers(day, horizon or _horizon_as_of(events, day), 1, who)
 
 
 def as_of_day(events: Events, given: DayLike | None) -> date:
     require_events(events)
     day = events.last_day if given is None else parse_day(given, "--as-of")
-    if day < events.first_day:
+    log = events.log.seen_on(day)
+    if day < log.first_day:
         raise InputError(f"--as-of {day} is before the log, which runs from {events.first_day} to {events.last_day}.")
-    if (quiet := (day - events.last_day).days) > QUIET_DAYS:
+    if (quiet := (day - log.last_day).days) > QUIET_DAYS:
         events.account.warn(
             f"The log ends on {events.last_day}, {quiet} days before --as-of {day}, so everyone looks idle since then. "
             "Export again, or choose an earlier day."
@@ -78,10 +79,11 @@ def cohort_table(events: Events, window: WindowLike | None, horizon: int | None)
     task = task_for(events, window, horizon)
     if isinstance(task, SuppliedPairs):
         return task.pairs.select(*PAIR, "label")
-    task.size(History(events.log))
+    log = events.log.seen_on(task.as_of)
+    task.size(History(log))
     members = task.to_score(events.last_day)
     assert callable(members)
-    return pl.concat(events.log.map(members)).sort(PAIR)
+    return pl.concat(log.map(members)).sort(PAIR)
 
 
 def require_events(events: object) -> None:
@@ -89,8 +91,8 @@ def require_events(events: object) -> None:
         raise InputError(f"Expected events but got a {type(events).__name__}. Pass it through rebuy.read_events first.")
 
 
-def horizon_for(history_days: int) -> int:
-    horizon = default_horizon(history_days)
+def _horizon_as_of(events: Events, day: date) -> int:
+    horizon = default_horizon((day - events.log.seen_on(day).first_day).days + 1)
     why = "" if horizon == USUAL_HORIZONS[0] else ", which is what this much history allows"
     logger.info(f"Horizon: {horizon} days{why}. --horizon chooses another.")
     return horizon
@@ -108,12 +110,13 @@ def _window(events: Events, given: WindowLike | None) -> Window:
             logger.warning(
                 "The supplied labels must lie after this log's end. If they do not, end --window before them."
             )
-    if window.end < events.first_day or window.start > events.last_day:
+    log = events.log.seen_on(window.end)
+    if window.end < log.first_day or window.start > log.last_day:
         raise InputError(
             f"No new buyers in the window {window}: the log runs from {events.first_day} to {events.last_day}. "
             "Choose a --window within that."
         )
-    if window.end > events.last_day:
+    if window.end > log.last_day:
         events.account.warn(
             f"The log ends on {events.last_day}, before the window does, so any later buyers are missing. "
             "Export again after the window, or end --window sooner."

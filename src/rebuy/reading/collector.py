@@ -1,125 +1,68 @@
-"""Gathering the batches of one or more tables into shards, and the rules that need the whole log."""
-
-from collections import Counter
+"""Gathering the batches of one or more tables into shards."""
 
 import polars as pl
 
-from rebuy.reading import limits
-from rebuy.reading.account import Account, FileReading
-from rebuy.reading.days import usable_days
-from rebuy.reading.events import Events, Log, daily_digest, shard_of_buyer, with_all_columns, without_empty_columns
-from rebuy.reading.ids import anywhere
+from rebuy.reading.account import Account, BatchAccount
+from rebuy.reading.buyers import IdSamples
+from rebuy.reading.events import daily_digest, shard_of_buyer, without_empty_columns
 from rebuy.reading.layout import Layout
-from rebuy.reading.overlaps import FILE, without_copies, without_voided
-from rebuy.reading.rows import UNREADABLE, VOID, SortedRows, sort_rows
+from rebuy.reading.overlaps import COPY, DATA_SET, without_overlaps
+from rebuy.reading.rows import sort_rows
 from rebuy.reading.table import Table
-from rebuy.support.errors import InputError, listing
 from rebuy.support.progress import track
 from rebuy.support.spool import Spool, Stored
 from rebuy.support.threads import parallel_map
 
-_RUINED_ID = r"^\d[.,]\d+[eE]\+\d\d$"
-
 
 class Collector:
-    def __init__(self, shards: int) -> None:
-        self._account = Account()
-        self._spool = Spool(on_disk=shards > 1)
-        self._shards: list[list[Stored]] = [[] for _ in range(shards)]
+    def __init__(self, shards: int, account: Account, may_overlap: bool) -> None:
+        self.shards: list[list[Stored]] = [[] for _ in range(shards)]
+        self._account, self._spool = account, Spool(on_disk=shards > 1)
         self._digests: list[pl.DataFrame] = []
-        self._rejected: list[pl.DataFrame] = []
-        self._voided: list[pl.DataFrame] = []
-        self._other_actions: Counter[str] = Counter()
+        self._data_sets: dict[str | int, int] = {}
+        self._sources: dict[int, str] = {}
+        self._ids = IdSamples() if may_overlap else None
 
     def add(self, table: Table, layout: Layout) -> None:
-        self._account.files.append(describe_file(table, layout))
-        if layout.source.warning:
-            self._account.warn(layout.source.warning)
+        number = self._data_sets.setdefault(table.data_set or len(self._data_sets), len(self._data_sets))
+        self._sources[number] = layout.source.name
         batches = [table.whole(layout.headers)] if layout.needs_whole_table else table.batches(layout.headers)
 
-        def prepare(batch: pl.DataFrame) -> tuple[SortedRows, pl.DataFrame, dict[int, Stored]]:
-            rows = sort_rows(batch, layout)
-            return rows, daily_digest(rows.events), self._split(rows.events, len(self._account.files) - 1)
+        def prepare(batch: pl.DataFrame) -> tuple[BatchAccount, pl.Series, pl.DataFrame, dict[int, Stored]]:
+            events, counted = sort_rows(batch, layout)
+            return counted, events["buyer_id"], daily_digest(events), self._split(events, number)
 
-        filled = (batch for batch in batches if len(batch))
-        for rows, digest, parts in track(parallel_map(prepare, filled, min(2, len(self._shards))), "Reading"):
-            self._count(table.name, rows)
+        prepared = parallel_map(prepare, (batch for batch in batches if len(batch)), min(2, len(self.shards)))
+        for counted, buyers, digest, parts in track(prepared, "Reading"):
+            self._account.add(table.name, counted)
             self._digests.append(digest)
+            if self._ids:
+                self._ids.add(table.data_set or table.name, buyers)
             for shard, part in parts.items():
-                self._shards[shard].append(part)
+                self.shards[shard].append(part)
 
-    def events(self) -> Events:
-        account = self._account
-        if self._rejected:
-            account.rejected = pl.concat(self._rejected)
-            check_unreadable(account, len(account.rejected))
-        if self._other_actions and all(file.source == "plain table" for file in account.files):
-            account.warn(
-                f"Rows whose action is {listing(map(repr, self._other_actions), 8)} were left out. rebuy knows view, "
-                "cart, favourite and purchase: rename the values, or ignore the column with --column action="
-            )
-        if len(account.files) > 1:
-            self._drop_overlaps()
-        digest = pl.concat(self._digests) if self._digests else None
-        return Events(Log(self._shards, usable_days(digest, account)), account)
+    def finish(self) -> list[pl.DataFrame]:
+        """Settle what the data sets share. Returns the digests of the rows that are left."""
+        if not self._ids:
+            return self._digests
+        self._ids.check(self._account)
+        digests = []
+        for index, parts in enumerate(self.shards):
+            if parts:
+                rows = pl.concat([fetch() for fetch in parts], how="diagonal")
+                kept = without_overlaps(rows, self._sources)
+                self._account.left_out[COPY] += len(rows) - len(kept)
+                self.shards[index] = [self._spool.store(without_empty_columns(kept))]
+                digests.append(daily_digest(kept))
+        return digests
 
-    def _split(self, events: pl.DataFrame, file: int) -> dict[int, Stored]:
-        events = without_empty_columns(events).with_columns(pl.lit(file, pl.UInt16).alias(FILE))
-        if len(self._shards) == 1:
+    def _split(self, events: pl.DataFrame, data_set: int) -> dict[int, Stored]:
+        events = without_empty_columns(events)
+        if self._ids:
+            events = events.with_columns(pl.lit(data_set, pl.UInt32).alias(DATA_SET))
+        if len(self.shards) == 1:
             return {0: self._spool.store(events)}
-        parts = events.with_columns(shard_of_buyer(len(self._shards))).partition_by(
+        parts = events.with_columns(shard_of_buyer(len(self.shards))).partition_by(
             "shard", as_dict=True, include_key=False
         )
         return {shard: self._spool.store(part) for (shard,), part in parts.items()}
-
-    def _count(self, name: str, rows: SortedRows) -> None:
-        self._account.rows_read += len(rows.events) + len(rows.left_out)
-        self._account.left_out.update(dict(rows.left_out["reason"].value_counts(sort=True).iter_rows()))
-        by_reason = rows.left_out.partition_by("reason", as_dict=True)
-        if (unreadable := by_reason.get((UNREADABLE,))) is not None:
-            self._rejected.append(unreadable.select(pl.lit(name).alias("file"), "line", reason="detail"))
-        if (void := by_reason.get((VOID,))) is not None:
-            self._voided.append(
-                void.select("buyer_id", "order_id", pl.lit(len(self._account.files) - 1, pl.UInt16).alias(FILE))
-            )
-        if (other := by_reason.get(("another kind of event",))) is not None:
-            self._other_actions.update(other["detail"].unique().sort().head(20))
-        self._account.hear_consent(rows.consent)
-        buyers = rows.events["buyer_id"]
-        if anywhere(buyers, r"\+") and buyers.str.contains(_RUINED_ID).any():
-            self._account.warn(
-                f"Some buyer ids in {name} look like 1.23E+18: a spreadsheet has rounded them, so different buyers "
-                "may now share one. Export again, and do not save the file from a spreadsheet."
-            )
-
-    def _drop_overlaps(self) -> None:
-        self._digests = []
-        for index, parts in enumerate(self._shards):
-            if parts:
-                rows = with_all_columns(pl.concat([fetch() for fetch in parts], how="diagonal"))
-                standing = without_voided(rows, pl.concat(self._voided)) if self._voided else rows
-                kept = without_copies(standing, [file.source for file in self._account.files])
-                self._account.left_out += Counter(
-                    {VOID: len(rows) - len(standing), "also in another file": len(standing) - len(kept)}
-                )
-                self._shards[index] = [self._spool.store(kept)]
-                self._digests.append(daily_digest(kept))
-
-
-def describe_file(table: Table, layout: Layout) -> FileReading:
-    columns = {field: ", ".join(headers) for field, headers in layout.columns.items()}
-    return FileReading(table.name, layout.source.name, table.form, columns, layout.date_format, layout.zone)
-
-
-def check_unreadable(account: Account, unreadable: int) -> None:
-    if unreadable > limits.UNREADABLE_SHARE * account.rows_read:
-        raise InputError(
-            f"{unreadable:,} of {account.rows_read:,} rows are unreadable, more than the "
-            f"{limits.UNREADABLE_SHARE:.0%} that rebuy sets aside: {_examples(account.rejected, 3)}. Mend those rows, "
-            "or see whether --column, --date-order or --decimal should say how to read them."
-        )
-    account.warn(f"{unreadable:,} unreadable rows were left out, such as {_examples(account.rejected, 1)}.")
-
-
-def _examples(rejected: pl.DataFrame, most: int) -> str:
-    return "; ".join(f"line {line} of {file}: {reason[:120]}" for file, line, reason in rejected.head(most).iter_rows())

@@ -1,29 +1,29 @@
 """Deciding which column holds which field. Where two could, the user is asked."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from rebuy.reading.sources import ANY_TABLE, SOURCES, Headers, Source
-from rebuy.reading.table import IsKnown, simplified
+from rebuy.reading.table import IsKnown, Table, simplified
 from rebuy.support.errors import InputError, listing, require_choice
 
 ID_FIELDS = ("merchant_id", "order_id", "item_id", "category_id", "brand_id")
-NUMBER_FIELDS = ("quantity", "amount", "unit_price", "price", "order_total", "discount", "order_discount", "refunded")
-FIELDS = (
-    "buyer_id",
-    "time",
-    "action",
-    *ID_FIELDS,
-    *NUMBER_FIELDS,
-    "title",
-    "clock",
-    "status",
-    "cancelled_at",
-    "marketing",
-)
+NUMBER_FIELDS = (
+    "quantity", "amount", "unit_price", "price", "order_total", "discount", "discount_rate", "order_discount",
+    "subtotal", "shipping", "refunded",
+)  # fmt: skip
+DECIDING_FIELDS = ("action", "status", "cancelled", "paid", "marketing", "opted_out", "currency")
+FIELDS = ("buyer_id", "time", "clock", *ID_FIELDS, "title", *NUMBER_FIELDS, *DECIDING_FIELDS, "cancelled_at")
+_CLAIMED_BY_NAME = [name for name in FIELDS if name not in ("status", "cancelled", "opted_out", "subtotal", "shipping")]
 _MONEY_FIELDS = ("amount", "unit_price", "price", "order_total")
 _SIDE_HEADERS = ("label", "prob", "age", "age range", "gender", "activity log")
 
-Columns = dict[str, list[str]]  # field -> its header; only a buyer can have several
+# A buyer is the first of its headers that a row has filled in. Of the others, any can cancel a sale or a contact.
+_WITH_SEVERAL_HEADERS = ("buyer_id", "status", "cancelled", "opted_out", "type")
+_NOT_UNITS = "order|purchase|previous|prior|visit|day|month|year|child|review|instal|payment|return|session|transaction"
+_LOOKS_LIKE_DATA = r"^(\d{4}-?\d\d-?\d\d|\d\d?[/.]\d\d?[/.]\d\d)"
+
+Columns = dict[str, list[str]]  # field -> its headers
 
 
 def known_headers(overrides: Mapping[str, str]) -> IsKnown:
@@ -32,7 +32,9 @@ def known_headers(overrides: Mapping[str, str]) -> IsKnown:
         entry for source in SOURCES for headers in (source.telling, *source.columns.values()) for entry in headers
     ]
     names = [name for entry in entries for name in entry.split("|")]
-    known = {simplified(name) for name in (*names, *FIELDS, *_SIDE_HEADERS, *overrides.values())} - {""}
+    known = {
+        simplified(name) for name in (*names, *_CLAIMED_BY_NAME, "status", *_SIDE_HEADERS, *overrides.values())
+    } - {""}
     return lambda cell: simplified(cell) in known
 
 
@@ -44,23 +46,45 @@ def matching(headers: Iterable[str], entry: str) -> list[str]:
     """The headers that an entry of a declaration, such as `qty|number of *`, stands for."""
     exact = {simplified(name) for name in entry.split("|") if not name.endswith("*")}
     starts = tuple(simplified(name) for name in entry.split("|") if name.endswith("*"))
-    return [header for header in headers if simplified(header) in exact or simplified(header).startswith(starts)]
+    return [
+        header
+        for header in headers
+        if (name := simplified(header)) in exact or (name.startswith(starts) and not re.search(_NOT_UNITS, name))
+    ]
 
 
-def map_columns(name: str, headers: Sequence[str], source: Source, overrides: Mapping[str, str]) -> Columns:
-    columns: Columns = {}
+def named_headers(headers: Sequence[str], wanted: str) -> list[str]:
+    """The header that the user means, or several that are joined by commas. None of them if one is missing."""
+    for names in ([wanted], wanted.split(", ")):
+        found = [
+            [name] if name in headers else [h for h in headers if simplified(h) == simplified(name)] for name in names
+        ]
+        if all(len(each) == 1 for each in found):
+            return [each[0] for each in found]
+    return []
+
+
+def map_columns(table: Table, source: Source, overrides: Mapping[str, str]) -> Columns:
+    """Under `type` are the columns that may hold actions; their contents decide."""
+    name, headers, columns = table.name, table.columns, Columns()
     for field, wanted in overrides.items():
         require_choice("field in --column", field, FIELDS)
-        columns[field] = [_named(name, headers, field, wanted)] if wanted else []
+        columns[field] = _named(name, headers, field, wanted) if wanted else []
     if any(columns.get(field) for field in _MONEY_FIELDS):
         rivals = [field for field in _MONEY_FIELDS if field != "order_total" or source is ANY_TABLE]
         columns = {field: [] for field in rivals} | columns
-    if source is ANY_TABLE:
-        _split_date_and_clock(headers, columns)
-        _claim(name, headers, {field: (field,) for field in FIELDS}, columns, source)
-    _claim(name, headers, source.columns, columns, source)
+    for offered in ([header for header in headers if header not in table.partitions], headers):
+        if source is ANY_TABLE:
+            _split_date_and_clock(offered, columns)
+            _claim(name, offered, {field: (field,) for field in _CLAIMED_BY_NAME}, columns, source)
+        _claim(name, offered, source.columns, columns, source)
     for field in ("buyer_id", "time"):
         if not columns.get(field):
+            if any(re.match(_LOOKS_LIKE_DATA, header) for header in headers):
+                raise InputError(
+                    f"{name} has no header row: it starts with {listing(headers, 6)}. Add a first line that names its "
+                    "columns, such as buyer_id, time, quantity and amount."
+                )
             if field == "time" and matching(headers, "label|prob"):
                 raise InputError(
                     f"{name} has labels but no time, so it is not a log. Give it as --pairs beside one; for Tmall, "
@@ -72,7 +96,7 @@ def map_columns(name: str, headers: Sequence[str], source: Source, overrides: Ma
             )
     if source is ANY_TABLE and not overrides.keys() & {"amount", "quantity"}:
         _check_amount_is_money(name, columns)
-    return {field: columns[field] for field in FIELDS if columns.get(field)}
+    return {field: columns[field] for field in (*FIELDS, "type") if columns.get(field)}
 
 
 def _claim(
@@ -85,6 +109,9 @@ def _claim(
         free = [header for header in headers if not any(header in taken for taken in columns.values())]
         # A known export may use one column twice, as an item's id and as its title.
         found = [group for entry in entries if (group := matching(free if source is ANY_TABLE else headers, entry))]
+        if field in _WITH_SEVERAL_HEADERS[1:] and found:
+            columns[field] = [header for group in found for header in group]
+            continue
         if found and len(found[0]) > 1:
             flags = " or ".join(f'--column "{field}={header}"' for header in found[0])
             raise InputError(f"In {name}, {listing(found[0])} could each be {field}. Add {flags}.")
@@ -92,11 +119,11 @@ def _claim(
             columns[field] = [group[0] for group in (found if field == "buyer_id" else found[:1])]
 
 
-def _named(name: str, headers: Sequence[str], field: str, wanted: str) -> str:
-    found = [wanted] if wanted in headers else [h for h in headers if simplified(h) == simplified(wanted)]
-    if len(found) != 1:
+def _named(name: str, headers: Sequence[str], field: str, wanted: str) -> list[str]:
+    found = named_headers(headers, wanted)
+    if not found or (len(found) > 1 and field not in _WITH_SEVERAL_HEADERS):
         raise InputError(f"--column {field}={wanted}: {name} has no such column. Its columns are: {listing(headers)}.")
-    return found[0]
+    return found
 
 
 def _split_date_and_clock(headers: Sequence[str], columns: Columns) -> None:

@@ -14,13 +14,27 @@ DATE_ORDERS = ("day-first", "month-first", "year-first")
 TIME = pl.Datetime("us")
 
 _CLOCK = (
-    r"(?i)^(?<date>.*?)(?:(?:T|,?\s+(?:at\s+)?)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,]\d+)?)?"
-    r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z]{3,4})?)?$"
+    r"(?i)^(?<date>.{5,}?)(?:(?:T|_|,?\s+(?:(?:at|um|à|-)\s+)?)(?<hour>\d{1,2})"
+    r"(?:[:.h](?<minute>\d\d)(?:[:.](?<second>\d\d)(?:[.,:]\d+)?)?\s*(?:(?<half>[ap])\.?\s?m\.?)?|\s*(?<only>[ap])\.?m\.?)"
+    r"\s*(?<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]{3,4})?)?$"
 )
+# Other spellings, put in the form that `_CLOCK` reads.
+_RESPELLINGS = {
+    r"[\u00a0\u202f]": " ",
+    r"\s*(?:\(.*\)|\[.*\]|Uhr|[A-Z][a-z]+/[A-Z][\w/]+)$": "",
+    r"([+-]\d{4}) [A-Z]{3,4}$": "$1",
+    r"^((?:19|20)\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)?(?:\.0)?(Z?)$": "$1 $2:$3:0$4 $5",
+    r":0(\d\d) (Z?)$": ":$1$2",
+    r":0 (Z?)$": "$1",
+    r"^(\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?),? (.*\d)$": "$2 $1",
+    r"^(\p{L}+ \p{L}+ +\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$": "$1 $3 $2",
+}
 _EPOCH = r"^[0-9]{9,19}(\.[0-9]+)?$|^0$"
 _TRIPLE = re.compile(r"(\d{1,2})[/.\- ] ?(\d{1,2})[/.\- ] ?(\d{4}|\d\d)\.?", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[/.\-年] ?(\d{1,2})[/.\-月] ?(\d{1,2})日?|(\d\d)(\d\d)(?:\.0)?)", re.ASCII)
-_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAY = r"(?:[A-Za-z]{2,9}\.?,? )?"
+_LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "nb", "fi", "pl", "cs", "tr", "ru")
+_MOST_FAILURES = 200  # after so many, a column is not one of dates, and trying more would take long
 _NAMED_ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "JST": 9}
 _SPREADSHEET_DAY_ZERO = date(1899, 12, 30).toordinal()
 
@@ -38,7 +52,11 @@ def settle_date_order(batches: Iterable[pl.Series], where: str, usual: str | Non
     for values in batches:
         if values.dtype not in (pl.String, pl.Categorical):
             return None
-        starts = values.cast(pl.String).str.extract(rf"^\s*({_TRIPLE.pattern})(?:[\sT,]|$)", 1).drop_nulls()
+        starts = (
+            values.cast(pl.String)
+            .str.extract(rf"^\s*(?:{_WEEKDAY}|[\d:]{{4,8}}(?: ?[AaPp][Mm])?,? )({_TRIPLE.pattern})(?:[\sT,_]|$)", 1)
+            .drop_nulls()
+        )
         seen.update(dict(starts.value_counts(name="__rows").iter_rows()))
     if not seen:
         return None
@@ -80,8 +98,10 @@ def parse_times(values: pl.Series, order: str | None, timezone: str | None, utc:
 
 def describe_times(values: pl.Series, order: str | None, timezone: str | None, utc: bool) -> tuple[str, str]:
     """The format and the zone, in words."""
+    if not values.count():
+        return "no dates", "as written"
     example = str(values.drop_nulls().first())
-    is_epoch = bool(re.search(_EPOCH, example))
+    is_epoch = bool(re.search(_EPOCH, example)) and not re.fullmatch(r"(19|20)(\d{10}|\d{12})", example)
     zoned = utc or is_epoch or bool(re.search(r":\d\d(\.\d+)? ?([+-]\d\d:?\d\d|Z|[A-Z]{3,4})$", example))
     form = "time since 1970" if is_epoch else order or "unambiguous"
     if timezone:
@@ -92,14 +112,16 @@ def describe_times(values: pl.Series, order: str | None, timezone: str | None, u
 
 
 def _parse_distinct(text: pl.Series, order: str | None, timezone: str | None, utc: bool) -> pl.Series:
-    parts = text.str.replace_all(r"[\u00a0\u202f]", " ").str.extract_groups(_CLOCK).struct.unnest()
-    dates, zones = parts["date"].drop_nulls().unique(), parts["zone"].drop_nulls().unique()
-    days = pl.Series([_parse_date(day, order) for day in dates], dtype=pl.Date)
+    for spelling, usual in _RESPELLINGS.items():
+        text = text.str.replace_all(spelling, usual)
+    parts = text.str.extract_groups(_CLOCK).struct.unnest()
+    dates, zones = parts["date"].drop_nulls().unique().sort(), parts["zone"].drop_nulls().unique()
+    days = pl.Series(_parse_dates(dates.to_list(), order), dtype=pl.Date)
     shifts = pl.Series([_zone_minutes(zone) for zone in zones], dtype=pl.Int64)
     hour, minute, second = (
         pl.col(part).cast(pl.Int64, strict=False).fill_null(0) for part in ("hour", "minute", "second")
     )
-    half = pl.col("half").str.to_lowercase()
+    half = pl.coalesce("half", "only").str.to_lowercase()
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p").cast(pl.Int64))
     day = pl.col("date").replace_strict(dates, days, default=None, return_dtype=pl.Date).cast(TIME)
     written = pl.when(hour < 24, minute < 60, second <= 60).then(
@@ -121,6 +143,7 @@ def _parse_distinct(text: pl.Series, order: str | None, timezone: str | None, ut
 
 
 def _parse_date(text: str, order: str | None) -> date | None:
+    """A date in numbers."""
     try:
         if match := _YEAR_FIRST.fullmatch(text):
             return date(*(int(part) for part in match.groups() if part))
@@ -130,19 +153,27 @@ def _parse_date(text: str, order: str | None) -> date | None:
             return date(_full_year(year), month, day)
         if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text, re.ASCII):
             return date.fromordinal(_SPREADSHEET_DAY_ZERO + int(text[:5]))
-        return _parse_named_month(text.lower())
     except ValueError:
-        return None
+        pass
+    return None
 
 
-def _parse_named_month(text: str) -> date | None:
-    words = re.findall("[a-z]{3,}", text)
-    months = [number for number, name in enumerate(_MONTHS.split(), 1) for word in words if name.startswith(word)]
-    numbers = re.findall("[0-9]+", text)
-    if len(months) != 1 or len(numbers) != 2 or max(map(len, numbers)) > 4:
-        return None
-    day, year = map(int, reversed(numbers) if len(numbers[0]) == 4 else numbers)
-    return date(_full_year(year), months[0], day)
+def _parse_dates(texts: list[str], order: str | None) -> list[date | None]:
+    days = [_parse_date(re.sub(f"^{_WEEKDAY}", "", text), order) for text in texts]
+    worded = [
+        index
+        for index, text in enumerate(texts)
+        if not days[index] and len(text) < 60 and re.search(r"[^\W\d_]{3}", text) and len(re.findall(r"\d+", text)) == 2
+    ]
+    if worded:
+        from dateparser.date import DateDataParser  # slow to import, and few logs need it
+
+        settings = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"], "DATE_ORDER": "DMY"}
+        parser, failures = DateDataParser(languages=list(_LANGUAGES), settings=settings), 0
+        for index in worded:
+            found = parser.get_date_data(texts[index]).date_obj if failures < _MOST_FAILURES else None
+            days[index], failures = found and found.date(), failures + (not found)
+    return days
 
 
 def _full_year(year: int) -> int:
@@ -150,7 +181,7 @@ def _full_year(year: int) -> int:
 
 
 def _zone_minutes(zone: str) -> int | None:
-    if match := re.search(r"([+-])(\d\d):?(\d\d)?", zone):
+    if match := re.search(r"([+-])(\d\d?):?(\d\d)?$", zone):
         return (-1 if match[1] == "-" else 1) * (int(match[2]) * 60 + int(match[3] or 0))
     hours = _NAMED_ZONES.get(zone.upper())
     return None if hours is None else hours * 60

@@ -1,47 +1,92 @@
 """Which days a log covers: stray dates are left out, and holes are named."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 
+import numpy as np
 import polars as pl
 
-from rebuy.reading.account import Account
+from rebuy.reading.account import VOID, Account
+from rebuy.reading.events import sizeable_days
+from rebuy.support.arrays import Array
 from rebuy.support.errors import InputError, listing
 
-_STRAY_GAP_DAYS = 365
-_HOLE_DAYS, _HOLE_MULTIPLE = 14, 10  # of the usual distance between busy days
+_HOLE_DAYS, _LATE_DAYS = 14, 7
+_NEARBY_DAYS = 60
+_BY_CHANCE = 0.001  # a gap counts if so few logs as busy as this one would have one as long
+_FEW_ROWS = 3
 
 
-def usable_days(digest: pl.DataFrame | None, account: Account) -> pl.DataFrame:
-    """The digest without stray dates: impossible ones, and a few rows a year or more from all the others."""
+def settle_days(
+    digests: Sequence[pl.DataFrame], account: Account, last_day: str | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The digest of the rows that stand at the log's end, and that of all which may have stood on some day."""
     names = listing(file.name for file in account.files)
-    if digest is None or not account.rows_read:
+    if not account.rows_read:
         raise InputError(f"{names} has a header but no rows. Export a period that has orders.")
-    days = digest.group_by("day").agg(pl.col("events").sum()).sort("day")
-    days = days.filter(pl.col("day").is_between(date(1981, 1, 1), date.today() + timedelta(366)))
-    days = days.with_columns(stretch=(pl.col("day").diff().dt.total_days().fill_null(0) >= _STRAY_GAP_DAYS).cum_sum())
-    sizeable = days.filter(pl.col("events").sum().over("stretch") > 0.01 * pl.col("events").sum())["day"]
-    usable = (
-        digest.clear() if sizeable.is_empty() else digest.filter(pl.col("day").is_between(sizeable[0], sizeable[-1]))
+    account.report_unreadable_rows()
+    account.report_unknown_values()
+    everything, day = pl.concat(digests), pl.col("day")
+    latest = date.fromisoformat(last_day) if last_day else date.today() + timedelta(366)
+    possible = day.is_between(date(1981, 1, 1), latest)
+    standing = everything.filter(pl.col("cancelled").is_null())
+    sizeable = sizeable_days(standing.filter(possible))
+    usable = standing.filter(
+        day.is_between(sizeable[0], latest if last_day else sizeable[-1]) if len(sizeable) else False
     )
-    strays = digest.join(usable, on="day", how="anti")
-    if len(strays):
-        account.left_out["stray date"] = int(strays["events"].sum())
-        account.warn(f"Rows dated {listing(strays['day'].unique().sort(), 5)} lie far from the rest and were left out.")
+    if not last_day and len(usable):
+        usable = _without_late_rows(usable, account)
+
+    account.left_out[VOID] += int(everything["events"].sum()) - int(standing["events"].sum())
+    account.left_out["stray date"] += int(standing["events"].sum()) - int(usable["events"].sum())
+    account.left_out = +account.left_out
+    far = standing.filter(~day.is_between(sizeable[0], sizeable[-1]) if len(sizeable) else True)
+    if len(far := far.filter(day <= latest if last_day else True).join(usable, on="day", how="anti")):
+        account.warn(f"Rows dated {listing(far['day'].unique().sort(), 5)} lie far from the rest and were left out.")
     if not (usable["action"] == "purchase").any():
         reasons = listing(f"{count:,} {reason}" for reason, count in account.left_out.most_common()) or "none"
         raise InputError(
             f"{names} holds no purchase (rows left out: {reasons}). Check the columns, and name them with --column."
         )
     _warn_of_holes(usable, account)
-    return usable
+    return usable, everything.filter(possible)
+
+
+def _without_late_rows(digest: pl.DataFrame, account: Account) -> pl.DataFrame:
+    """A pre-order or a typing error after the export's end would make every horizon up to it look closed."""
+    daily = digest.group_by("day").agg(pl.sum("events")).sort("day")
+    days, events = daily["day"].to_physical().to_numpy(), daily["events"].to_numpy()
+    few = max(_FEW_ROWS, np.median(events) / 2)
+    for gap in np.flatnonzero(np.diff(days) > _LATE_DAYS).tolist():
+        if events[gap + 1 :].sum() <= few and _is_unlikely(days, gap, _busy_share(days, days[gap] - _NEARBY_DAYS)):
+            end, late = daily["day"][gap], daily["day"][gap + 1 :]
+            account.guess(
+                f"The log seems to end on {end}, so a few rows dated {listing(late, 5)} were left out. "
+                f"Settle it with --last-day {end} or --last-day {late[-1]}."
+            )
+            return digest.filter(pl.col("day") <= end)
+    return digest
 
 
 def _warn_of_holes(digest: pl.DataFrame, account: Account) -> None:
-    days = digest.select(pl.col("day").unique().sort()).with_columns(before=pl.col("day").shift())
-    apart = (pl.col("day") - pl.col("before")).dt.total_days()
-    holes = days.filter(apart > _HOLE_DAYS, apart > _HOLE_MULTIPLE * apart.median())
-    if spans := [f"{before + timedelta(1)}..{day - timedelta(1)}" for day, before in holes.iter_rows()]:
+    dates = digest["day"].unique().sort()
+    days, spans = dates.to_physical().to_numpy(), []
+    for gap in np.flatnonzero(np.diff(days) > _HOLE_DAYS).tolist():
+        before, after = _busy_share(days, days[gap] - _NEARBY_DAYS), _busy_share(days, days[gap + 1] - 1)
+        if _is_unlikely(days, gap, min(before, after)):
+            spans.append(f"{dates[gap] + timedelta(1)}..{dates[gap + 1] - timedelta(1)}")
+    if spans:
         account.warn(
             f"The log has no rows in {listing(spans, 3)}. Unless the shop was closed, export those days too: "
             "buyers who came back then count as lost."
         )
+
+
+def _busy_share(days: Array, after: int) -> float:
+    """The share of days with rows, in the stretch that follows a day and as far as the log covers it."""
+    start, end = max(after, days[0] - 1), min(after + _NEARBY_DAYS, days[-1])
+    return float(np.count_nonzero((days > start) & (days <= end)) - 1) / float(end - start + 2)
+
+
+def _is_unlikely(days: Array, gap: int, busy_share: float) -> bool:
+    return bool(len(days) * (1 - busy_share) ** (days[gap + 1] - days[gap] - 1) < _BY_CHANCE)

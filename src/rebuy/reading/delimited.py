@@ -1,18 +1,20 @@
 """CSV and its relatives. Polars reads blocks for as long as they are regular; the csv module takes the rest."""
 
+import codecs
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
+import chardet
 import numpy as np
 import polars as pl
 
 from rebuy.reading import limits
-from rebuy.reading.encodings import detect_encoding
 from rebuy.reading.files import InputFile
 from rebuy.reading.table import BROKEN, HEADER_ROWS, LINE, IsKnown, Table, column_names, find_header, numbered
 from rebuy.support.errors import InputError
@@ -20,12 +22,45 @@ from rebuy.support.errors import InputError
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 BLOCK_BYTES = 32 << 20
 _SLOW_BATCH_ROWS = 100_000
+_SAMPLE_BYTES = 1 << 22
+# With more to choose from, chardet misses the commonest case: a few accents or pound signs in cp1252.
+_ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "cp1251",
+    "gb18030",
+    "cp932",
+    "cp949",
+)
+_HAS_DATE = re.compile(r"\d[-/.]\d\d?[-/.]\d|\b\d{8,}\b|\b20\d\d\b")
 
 Record = tuple[int, list[str] | None, list[str]]  # first line's number, cells (None if unparsable), raw lines
 
 
-def open_delimited(file: InputFile, is_known: IsKnown) -> Table:
-    encoding = detect_encoding(file.name, file.rewound())
+def encoding_of(file: InputFile, given: str | None) -> str:
+    if not given:
+        given = chardet.detect(_telling_lines(file), include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    return codecs.lookup(given or "utf-8").name.removesuffix("-sig")
+
+
+def _telling_lines(file: InputFile) -> bytes:
+    """Lines of plain ASCII say nothing of the encoding, and would drown those that do."""
+    stream = file.rewound()
+    while block := stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES):
+        if b"\0" in block:  # wide characters, which must not be cut apart
+            return block[: len(block) // 4 * 4]
+        if not block.isascii():
+            return b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
+    return b""
+
+
+def open_delimited(file: InputFile, is_known: IsKnown, given_encoding: str | None) -> Table:
+    encoding = encoding_of(file, given_encoding)
     csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_CHARACTERS))
     with text_lines(file, encoding) as lines:
         head = list(islice(lines, HEADER_ROWS))
@@ -52,7 +87,8 @@ def open_delimited(file: InputFile, is_known: IsKnown) -> Table:
     _, separator, (line, cells, raw) = max(candidates, key=lambda candidate: candidate[0])
     reader = _Reader(file, encoding, separator, column_names(file.name, cells or []), line + len(raw) - 1)
     rows = int(file.size * len(head) / sum(map(len, head)))
-    return Table(file.name, reader.columns, rows, reader.batches, f"{encoding} text, {SEPARATORS[separator]}")
+    form, legacy = f"{encoding} text, {SEPARATORS[separator]}", None if encoding.startswith("utf") else encoding
+    return Table(file.name, reader.columns, rows, reader.batches, form, legacy)
 
 
 @dataclass(frozen=True)
@@ -78,7 +114,7 @@ class _Reader:
                     yield numbered(frame, line - len(frame))
                     stream.seek(offset)
         with text_lines(self.file, self.encoding, offset) as lines:
-            records = _records(islice(lines, skip, None), self.separator, line)
+            records = _records(islice(lines, skip, None), self.separator, line, len(self.columns))
             while batch := list(islice(records, _SLOW_BATCH_ROWS)):
                 yield self._irregular(batch, chosen)
 
@@ -112,13 +148,17 @@ class _Reader:
     def _irregular(self, records: list[Record], chosen: Sequence[str]) -> pl.DataFrame:
         width, positions = len(self.columns), [self.columns.index(name) for name in chosen]
         nothing: list[str | None] = [None] * len(chosen)
-        rows = []
+        rows, least = [], self._named_width
+        filled = [cells for _, cells, _ in records if cells and any(cells)]
+        short = sum(len(cells) < least for cells in filled)
+        if short > max(1, limits.UNREADABLE_SHARE * len(filled)) and all(cells[-1] for cells in filled):
+            least = 0  # the writer leaves out empty cells at the end of a row
         for line, cells, raw in records:
-            if cells is None and self.separator == "\t":  # tab-separated reports often leave their quotes unescaped
-                cells = raw[0].rstrip("\r\n").split("\t")
+            if cells is None and self.separator != " ":  # some reports leave their quotes unescaped
+                cells = raw[0].rstrip("\r\n").split(self.separator)
             if cells is not None and not any(cell.strip() for cell in cells):
                 continue
-            if cells is None or len(cells) < self._named_width or any(cell.strip() for cell in cells[width:]):
+            if cells is None or len(cells) < least or any(cell.strip() for cell in cells[width:]):
                 rows.append([*nothing, line, "".join(raw).strip()[:500]])
             else:
                 cells += [""] * (width - len(cells))
@@ -150,7 +190,9 @@ def text_lines(file: InputFile, encoding: str, offset: int = 0) -> Iterator[Iter
     try:
         yield bounded()
     except UnicodeError:
-        raise InputError(f"{file.name} is not {encoding} throughout. Save it again as CSV in UTF-8.") from None
+        raise InputError(
+            f"{file.name} is not {encoding} throughout. Name its --encoding, or save it as CSV in UTF-8."
+        ) from None
     finally:
         if not stream.closed:
             text.detach()
@@ -163,7 +205,7 @@ def _too_long(name: str) -> InputError:
     )
 
 
-def _records(lines: Iterable[str], separator: str, number: int) -> Iterator[Record]:
+def _records(lines: Iterable[str], separator: str, number: int, width: int = 0) -> Iterator[Record]:
     """Split lines into records. A stray quote costs its own line only: the lines it swallowed are read again."""
     source, returned, taken = iter(lines), deque[str](), list[str]()
 
@@ -172,9 +214,14 @@ def _records(lines: Iterable[str], separator: str, number: int) -> Iterator[Reco
             taken.append(line)
             yield line.strip() if separator == " " else line
 
+    def is_whole_row(line: str) -> bool:
+        return line.count(separator) == width - 1 and bool(_HAS_DATE.search(line))
+
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
+                if len(taken) > 1 and is_whole_row(taken[0]) and is_whole_row(taken[-1]):
+                    raise csv.Error("two stray quotes that look like a pair")
                 yield number, cells, taken.copy()
                 number += len(taken)
                 taken.clear()

@@ -1,7 +1,7 @@
 """The standard log: events in shards by buyer, with what came alongside them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from typing import Self, TypeVar, cast
 
@@ -27,6 +27,9 @@ EVENT_SCHEMA: dict[str, pl.DataType] = {
     "action": ACTION,
     **OPTIONAL_SCHEMA,
 }
+# Stored rows also have the day on which their order was cancelled, if it was.
+_SPARSE_SCHEMA: dict[str, pl.DataType] = {**OPTIONAL_SCHEMA, "cancelled": pl.Date()}
+_STRAY_GAP_DAYS, _STRAY_SHARE = 365, 0.01
 DAY = pl.col("time").dt.date()
 IS_PURCHASE = pl.col("action") == "purchase"
 
@@ -36,25 +39,34 @@ def shard_of_buyer(shards: int) -> pl.Expr:
 
 
 def without_empty_columns(events: pl.DataFrame) -> pl.DataFrame:
-    return events.drop(name for name in OPTIONAL_SCHEMA if not events[name].count())
+    return events.drop(name for name in _SPARSE_SCHEMA if name in events.columns and not events[name].count())
 
 
 def with_all_columns(events: pl.DataFrame) -> pl.DataFrame:
     """Empty columns are not stored; this puts them back."""
     return events.with_columns(
-        **{name: pl.lit(None, kind) for name, kind in OPTIONAL_SCHEMA.items() if name not in events.columns}
+        **{name: pl.lit(None, kind) for name, kind in _SPARSE_SCHEMA.items() if name not in events.columns}
     )
 
 
 def daily_digest(events: pl.DataFrame) -> pl.DataFrame:
     """Per day and action: enough to say what the log holds up to any cutoff without reading it again."""
     merchant = pl.col("merchant_id").hash()
-    return events.group_by(DAY.alias("day"), "action").agg(
+    cancelled = ["cancelled"] if "cancelled" in events.columns and events["cancelled"].count() else []
+    digest = events.group_by(DAY.alias("day"), "action", *cancelled).agg(
         pl.len().cast(pl.Int64).alias("events"),
         merchant.min().alias("lowest_merchant"),
         merchant.max().alias("highest_merchant"),
         *(pl.col(name).count().cast(pl.Int64) for name in OPTIONAL_SCHEMA),
     )
+    return digest.select(pl.exclude("cancelled"), cancelled="cancelled" if cancelled else pl.lit(None, pl.Date))
+
+
+def sizeable_days(digest: pl.DataFrame) -> pl.Series:
+    """The days in order, without those of a few rows that lie a year or more from all the others."""
+    days = digest.group_by("day").agg(pl.sum("events")).sort("day")
+    days = days.with_columns(stretch=(pl.col("day").diff().dt.total_days().fill_null(0) >= _STRAY_GAP_DAYS).cum_sum())
+    return days.filter(pl.sum("events").over("stretch") > _STRAY_SHARE * pl.sum("events"))["day"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,6 +75,8 @@ class Log:
 
     shards: Sequence[Sequence[Stored]]
     digest: pl.DataFrame
+    stored: pl.DataFrame | None = field(default=None, kw_only=True)
+    """The digest of all rows in the shards, also the cancelled and the stray ones."""
 
     @property
     def first_day(self) -> date:
@@ -83,8 +97,15 @@ class Log:
         return bool(self.digest[column].sum())
 
     def until(self, day: date) -> Self:
-        """The log as it stood at the end of `day`."""
-        return replace(self, digest=self.digest.filter(pl.col("day") <= day))
+        """The log as it stood at the end of `day`: no later row has cancelled an order or made a date look stray."""
+        stored = (self.digest if self.stored is None else self.stored).filter(pl.col("day") <= day)
+        standing = stored.filter((pl.col("cancelled") > day).fill_null(True))
+        first = min(sizeable_days(standing), default=day)
+        return replace(self, digest=standing.filter(pl.col("day") >= first), stored=stored)
+
+    def seen_on(self, day: date) -> Self:
+        """The log `until` that day, and what followed."""
+        return replace(self, digest=pl.concat([self.until(day).digest, self.digest.filter(pl.col("day") > day)]))
 
     def map(self, summarise: Callable[[pl.DataFrame], T]) -> Iterator[T]:
         """A result from each shard's rows, in no fixed order."""
@@ -96,6 +117,10 @@ class Log:
             return pl.DataFrame(schema=EVENT_SCHEMA)
         span = datetime.combine(self.first_day, time.min), datetime.combine(self.last_day, time.max)
         frame = pl.concat(parts, how="diagonal").filter(pl.col("time").is_between(*span))
+        if "cancelled" in frame.columns:
+            frame = frame.with_columns(day=DAY).join(
+                self.digest, on=["day", "cancelled"], how="semi", nulls_equal=True, maintain_order="left"
+            )
         return with_all_columns(frame).select(*EVENT_SCHEMA)
 
 
@@ -123,6 +148,16 @@ class Events:
 
     def to_polars(self) -> pl.DataFrame:
         return pl.concat(self.log.map(lambda rows: rows))
+
+    def not_to_contact(self) -> list[str]:
+        """Where anything says who accepts marketing: every buyer whose latest word on it was not yes."""
+        if self.account.consent is None:
+            return []
+        willing = self.account.consent.filter(~pl.col("refused"))["buyer_id"].implode()
+        log = replace(self.log, digest=self.log.digest if self.log.stored is None else self.log.stored)
+        others = log.map(lambda rows: rows.filter(~pl.col("buyer_id").is_in(willing))["buyer_id"].unique())
+        supplied = [] if self.pairs is None else [self.pairs.filter(~pl.col("buyer_id").is_in(willing))["buyer_id"]]
+        return pl.concat([*others, *supplied]).unique().sort().to_list()
 
     def __len__(self) -> int:
         return len(self.log)

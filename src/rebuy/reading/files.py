@@ -6,18 +6,23 @@ import re
 import tempfile
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from rebuy.reading import limits
+from rebuy.reading.parts import MANAGED, refuse_managed
 from rebuy.support.errors import InputError, listing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xls", ".jsonl", ".ndjson", ".json")
 _PACKED_SUFFIXES = (".gz", ".zip")
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+
+
+_MOST_OPEN = 32
 
 
 @dataclass
@@ -26,9 +31,14 @@ class InputFile:
 
     name: str
     _open: Callable[[], IO[bytes]]
+    _opened: deque["InputFile"]
+    """The files that are open, the oldest first."""
 
     @cached_property
     def _stream(self) -> IO[bytes]:
+        if len(self._opened) >= _MOST_OPEN:
+            self._opened.popleft().close()
+        self._opened.append(self)
         stream = self._open()
         is_gzip = stream.read(2) == b"\x1f\x8b"
         stream.seek(0)
@@ -51,26 +61,71 @@ class InputFile:
             stream.close()
 
 
-def find_files(path: Path) -> list[InputFile]:
-    if not path.exists():
-        is_day = re.fullmatch(r"\d{4}-\d\d-\d\d", str(path))
-        mend = "Write a window without spaces, as A..B." if is_day else "Check the path."
-        raise InputError(f"{path} does not exist. {mend}")
-    if path.is_dir():
-        inside = sorted(entry for entry in path.rglob("*") if entry.is_file() and _is_data(entry.relative_to(path)))
-        files = [file for entry in inside for file in find_files(entry)]
-    else:
-        with _open_path(path) as stream:
-            is_zip = stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
-        files = list(_zip_members(path)) if is_zip else [InputFile(str(path), partial(_open_path, path))]
-    if not files:
-        raise InputError(f"{path} holds no table. Give files that end in {listing(TABLE_SUFFIXES)}.")
-    return files
+@dataclass
+class Files:
+    """Finds files, keeps only a few open at a time, and closes them all on leaving its context."""
 
+    unused: list[str] = field(default_factory=list)
+    """Files and sheets that were passed over."""
+    _opened: deque[InputFile] = field(default_factory=deque)
 
-def _is_data(relative: Path | PurePosixPath) -> bool:
-    hidden = any(part.startswith((".", "_", "~$")) for part in relative.parts)
-    return not hidden and relative.suffix.lower() in TABLE_SUFFIXES + _PACKED_SUFFIXES and relative.stem != "README"
+    def __enter__(self) -> "Files":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._opened:
+            self._opened.pop().close()
+
+    def find(self, path: Path) -> list[InputFile]:
+        if not path.exists():
+            is_day = re.fullmatch(r"\d{4}-\d\d-\d\d", str(path))
+            mend = "Write a window without spaces, as A..B." if is_day else "Check the path."
+            raise InputError(f"{path} does not exist. {mend}")
+        if path.is_dir():
+            refuse_managed(str(path), (kind for marker, kind in MANAGED.items() if any(path.rglob(marker))))
+            inside = sorted(entry for entry in path.rglob("*") if entry.is_file())
+            files = [
+                file for entry in inside if self._takes(path, entry.relative_to(path)) for file in self.find(entry)
+            ]
+        else:
+            with _open_path(path) as stream:
+                is_zip = stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+            files = list(self._zip_members(path)) if is_zip else [self._plain(path)]
+        if not files:
+            raise InputError(f"{path} holds no table. Give files that end in {listing(TABLE_SUFFIXES)}.")
+        return files
+
+    def _plain(self, path: Path) -> InputFile:
+        return InputFile(str(path), partial(_open_path, path), self._opened)
+
+    def _takes(self, within: Path, relative: Path | PurePosixPath) -> bool:
+        is_hidden = any(part.startswith((".", "_", "~$")) for part in relative.parts)
+        if not is_hidden and relative.suffix.lower() in TABLE_SUFFIXES + _PACKED_SUFFIXES and relative.stem != "README":
+            return True
+        self.unused.append(f"{within}/{relative}")
+        return False
+
+    def _zip_members(self, path: Path) -> Iterator[InputFile]:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members = archive.infolist()
+        except (*_ARCHIVE_ERRORS, OSError, ValueError) as error:
+            raise _damaged(str(path), error) from None
+        if len(members) > limits.ARCHIVE_MEMBERS:
+            raise InputError(f"{path} holds more than {limits.ARCHIVE_MEMBERS:,} files, the limit. Join them first.")
+        unpacked = sum(member.file_size for member in members)
+        _check_unpacked(str(path), unpacked, path.stat().st_size)
+        if any(member.filename.startswith("xl/") for member in members):
+            if unpacked > limits.WORKBOOK_BYTES:
+                raise InputError(f"{path} unpacks to over {limits.WORKBOOK_BYTES >> 30} GB, the limit. Save it as CSV.")
+            yield self._plain(path)
+            return
+        folders = {part for member in members for part in member.filename.split("/")}
+        refuse_managed(str(path), (kind for marker, kind in MANAGED.items() if marker in folders))
+        for member in sorted(members, key=lambda member: member.filename):
+            if not member.is_dir() and self._takes(path, PurePosixPath(member.filename)):
+                name, packed = f"{path}/{member.filename}", partial(_open_member, path, member)
+                yield InputFile(name, partial(_unpack, name, packed, member.compress_size), self._opened)
 
 
 def _open_path(path: Path) -> IO[bytes]:
@@ -80,27 +135,6 @@ def _open_path(path: Path) -> IO[bytes]:
         return path.open("rb")
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from None
-
-
-def _zip_members(path: Path) -> Iterator[InputFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-    except (*_ARCHIVE_ERRORS, OSError, ValueError) as error:
-        raise _damaged(str(path), error) from None
-    if len(members) > limits.ARCHIVE_MEMBERS:
-        raise InputError(f"{path} holds more than {limits.ARCHIVE_MEMBERS:,} files, the limit. Join them first.")
-    unpacked = sum(member.file_size for member in members)
-    _check_unpacked(str(path), unpacked, path.stat().st_size)
-    if any(member.filename.startswith("xl/") for member in members):
-        if unpacked > limits.WORKBOOK_BYTES:
-            raise InputError(f"{path} unpacks to over {limits.WORKBOOK_BYTES >> 30} GB, the limit. Save it as CSV.")
-        yield InputFile(str(path), partial(_open_path, path))
-        return
-    for member in sorted(members, key=lambda member: member.filename):
-        if not member.is_dir() and _is_data(PurePosixPath(member.filename)):
-            name = f"{path}/{member.filename}"
-            yield InputFile(name, partial(_unpack, name, partial(_open_member, path, member), member.compress_size))
 
 
 def _open_member(path: Path, member: zipfile.ZipInfo) -> IO[bytes]:

@@ -17,19 +17,23 @@ from rebuy.reading.workbooks import open_workbook
 from rebuy.support.errors import InputError
 
 
-def open_file(file: InputFile, is_known: IsKnown) -> list[Table]:
+def open_file(file: InputFile, is_known: IsKnown, encoding: str | None) -> list[Table]:
+    """One table, or a workbook's sheets."""
     head = file.rewound().read(64).removeprefix(codecs.BOM_UTF8)
     if head.startswith(b"PAR1"):
         return [_open_parquet(file)]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         with refusing_damage(file.name, "a workbook"):
-            return list(open_workbook(file, is_known))
-    if start := re.match(rb'\s*(\[\s*)?\{\s*"', head.replace(b"\x00", b"").lstrip(b"\xff\xfe")):
+            sheets = list(open_workbook(file, is_known))
+        if not sheets:
+            raise InputError(f"{file.name} is empty. Export the orders again, with a header row.")
+        return sheets
+    if re.match(rb'\s*(\[\s*)?\{\s*"', head.replace(b"\x00", b"").lstrip(b"\xff\xfe")):
         with refusing_damage(file.name, "JSON"):
-            return [open_json(file, is_array=bool(start[1]))]
+            return [open_json(file, is_known, encoding)]
     if head.lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml", b"<table", b"%pdf")):
         raise InputError(f"{file.name} is a web page, XML or PDF, not a table. Export it again as CSV.")
-    return [open_delimited(file, is_known)]
+    return [open_delimited(file, is_known, encoding)]
 
 
 def memory_table(data: Any, name: str) -> Table:

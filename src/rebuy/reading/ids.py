@@ -2,7 +2,7 @@
 
 import polars as pl
 
-_NOTHING = ["", "NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "\\N", "<NA>", "NA", "-", "(not set)"]
+_NOTHING = ["", "NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "\\N", "<NA>", "NA", "-", "--", "(not set)"]
 
 
 def parse_ids(values: pl.Series) -> pl.Series:

@@ -1,22 +1,21 @@
-"""JSON Lines, or one JSON array of objects. Values become text, and nested objects `dotted.columns`."""
+"""JSON Lines, or a document with a list of objects. Values become text, and nested objects `dotted.columns`."""
 
-import io
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
-from rebuy.reading.delimited import text_lines
-from rebuy.reading.encodings import detect_encoding
+from rebuy.reading.delimited import encoding_of, text_lines
 from rebuy.reading.files import InputFile
-from rebuy.reading.table import BROKEN, LINE, Table, check_width, frame_table
+from rebuy.reading.table import BROKEN, LINE, IsKnown, Table, check_width, frame_table
 from rebuy.support.errors import InputError
 
 _BATCH = 50_000
 
 
-def open_json(file: InputFile, is_array: bool) -> Table:
+def open_json(file: InputFile, is_known: IsKnown, encoding: str | None) -> Table:
     frames: list[pl.DataFrame] = []
     rows: list[dict[str, Any]] = []
     names: dict[str, None] = {}
@@ -26,7 +25,7 @@ def open_json(file: InputFile, is_array: bool) -> Table:
         frames.append(pl.DataFrame(rows, schema=schema))
         rows.clear()
 
-    for number, record in _array(file) if is_array else _lines(file):
+    for number, record in _records(file, is_known, encoding_of(file, encoding)):
         cells = dict(_flattened(record, "")) if isinstance(record, dict) else {}
         names |= dict.fromkeys(cells)
         check_width(file.name, len(names))
@@ -46,21 +45,37 @@ def _decimal(text: str) -> str:
     return text + "0" if text[-4:-3] == "." and text[-3:].isdigit() else text
 
 
-def _lines(file: InputFile) -> Iterator[tuple[int, Any]]:
-    with text_lines(file, detect_encoding(file.name, file.rewound())) as lines:
+def _records(file: InputFile, is_known: IsKnown, encoding: str) -> Iterator[tuple[int, Any]]:
+    start = file.rewound().read(1 << 20).decode(encoding, "ignore").lstrip("\ufeff \t\r\n")
+    if re.match(r"\{.+\}[ \t]*[\r\n]\s*\S", start):
+        return _lines(file, encoding)
+    try:
+        document = _parse(file.rewound().read().decode(encoding).lstrip("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        if re.match(r"\{.+[\r\n]+\{", start):  # only the first line is damaged
+            return _lines(file, encoding)
+        raise InputError(f"{file.name} is not valid JSON ({error}). Export it again.") from None
+    is_record = isinstance(document, dict) and sum(map(is_known, document)) >= 2
+    lists = [] if is_record else sorted(_lists(document), key=len)
+    return enumerate(lists[-1] if lists else [document], 1)
+
+
+def _lists(document: Any, depth: int = 3) -> Iterator[list[Any]]:
+    if isinstance(document, list):
+        yield document
+    elif isinstance(document, dict) and depth:
+        for value in document.values():
+            yield from _lists(value, depth - 1)
+
+
+def _lines(file: InputFile, encoding: str) -> Iterator[tuple[int, Any]]:
+    with text_lines(file, encoding) as lines:
         for number, line in enumerate(lines, 1):
             try:
                 if line.strip():
                     yield number, _parse(line)
             except (ValueError, RecursionError):
                 yield number, line.strip()
-
-
-def _array(file: InputFile) -> Iterator[tuple[int, Any]]:
-    try:
-        return enumerate(_parse(io.TextIOWrapper(io.BytesIO(file.rewound().read()), "utf-8-sig").read()), 1)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{file.name} is not valid JSON ({error}). Export it again.") from None
 
 
 def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str | None]]:

@@ -1,45 +1,30 @@
-"""Everything about a table that must be settled before its rows can be read one batch at a time."""
+"""Everything about a log's tables that must be settled before their rows can be read one batch at a time."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import polars as pl
 
-from rebuy.reading.columns import NUMBER_FIELDS, Columns, map_columns, matching, recognise
-from rebuy.reading.dates import DATE_ORDERS, check_timezone, describe_times, settle_date_order
-from rebuy.reading.numbers import DECIMAL_MARKS, parse_numbers, settle_decimal_mark
-from rebuy.reading.sources import Source
-from rebuy.reading.table import Table
-from rebuy.support.errors import InputError, require_choice
+from rebuy.reading.account import Account, FileReading
+from rebuy.reading.buyers import with_one_kind_of_id
+from rebuy.reading.columns import NUMBER_FIELDS, Columns, map_columns, recognise
+from rebuy.reading.contents import Contents
+from rebuy.reading.dates import describe_times, parse_times, settle_date_order
+from rebuy.reading.ids import parse_ids
+from rebuy.reading.meanings import Vocabulary, checked_values, currency_of
+from rebuy.reading.money import MONEY, settle_roles
+from rebuy.reading.numbers import currency_signs, parse_numbers, settle_decimal_mark
+from rebuy.reading.options import ReadOptions
+from rebuy.reading.sources import ANY_TABLE, Source
+from rebuy.reading.swapped_dates import swapped_example
+from rebuy.reading.table import Table, numbered
+from rebuy.support.errors import InputError
 
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What the user says about a log."""
-
-    columns: Mapping[str, str] = field(default_factory=dict)
-    timezone: str | None = None
-    date_order: str | None = None
-    decimal: str | None = None
-    memory: str | float | None = None
-
-    def __post_init__(self) -> None:
-        if self.timezone:
-            check_timezone(self.timezone)
-        if self.date_order:
-            require_choice("--date-order", self.date_order, DATE_ORDERS)
-        if self.decimal:
-            require_choice("--decimal", self.decimal, DECIMAL_MARKS)
-
-    def after(self, earlier: Mapping[str, Any], tables: Sequence[Table]) -> "ReadOptions":
-        """These options, with an earlier run's zone and those of its columns that the tables have."""
-        kept = {
-            name: header
-            for name, header in earlier["columns"].items()
-            if not header or all(matching(table.columns, header) for table in tables)
-        }
-        return replace(self, columns=kept | dict(self.columns), timezone=self.timezone or earlier["timezone"])
+_SAMPLE_ROWS, _OPENING_ROWS, _CURRENCY_ROWS = 200_000, 20_000, 100
+_CONVERTED = r"(?i)base|converted|(?<![a-z])(usd|eur|gbp)(?![a-z])"  # in the header of amounts in one currency
 
 
 @dataclass(frozen=True)
@@ -49,68 +34,180 @@ class Layout:
     date_order: str | None
     timezone: str | None
     decimal: str
-    date_format: str
-    zone: str
+    vocabulary: Vocabulary
+    has_order_rows: bool
+    """Whether the fields of a whole order may be given on its first row only."""
+    reads_signs: bool
+    """Whether a sign beside an amount says its currency."""
 
     @property
     def needs_whole_table(self) -> bool:
         """Whether an order's lines depend on each other, so that a batch must not cut it in two."""
-        return self.source.has_order_rows or bool({"order_total", "order_discount"} & self.columns.keys())
+        shares_total = "order_total" in self.columns and "amount" not in self.columns
+        return self.has_order_rows or shares_total or "order_discount" in self.columns
 
     @property
     def headers(self) -> list[str]:
-        return list(dict.fromkeys(header for headers in self.columns.values() for header in headers))
+        return _headers(self.columns)
 
 
-def settle_layout(table: Table, options: ReadOptions) -> Layout:
+def settle_layouts(tables: Sequence[Table], options: ReadOptions, account: Account) -> list[Layout]:
+    """A layout for each table. The account gets their descriptions, and hears of every guess."""
+    sources = [_source(table, options, account) for table in tables]
+    mapped = [map_columns(table, source, options.columns) for table, source in zip(tables, sources, strict=True)]
+    mapped = with_one_kind_of_id(mapped, account)
+
+    @lru_cache(maxsize=1)
+    def sample(index: int) -> pl.DataFrame:
+        headers = _headers(mapped[index])
+        empty = numbered(pl.DataFrame(schema=dict.fromkeys(headers, pl.String)), 1)
+        return next(tables[index].batches(headers), empty)
+
+    def date_order(index: int) -> str | None:
+        table, time = tables[index], mapped[index]["time"][0]
+        if options.date_order or (first := sample(index)[time]).dtype.is_nested():
+            return options.date_order
+        if first.dtype not in (pl.String, pl.Categorical) or first.cast(pl.String).str.contains(r"^\d{3}").all():
+            return None
+        times = (batch[time] for batch in table.batches([time]))
+        return settle_date_order(times, f"column {time} of {table.name}", sources[index].date_order)
+
+    def decimal(index: int) -> str | None:
+        numbers = list(dict.fromkeys(mapped[index][name][0] for name in NUMBER_FIELDS if name in mapped[index]))
+        if options.decimal or not numbers:
+            return options.decimal
+        return settle_decimal_mark((batch[numbers] for batch in tables[index].batches(numbers)), tables[index].name)
+
+    orders, marks = (_with_borrowing(settle, len(tables)) for settle in (date_order, decimal))
+    layouts, openings, times = [], [], []
+    for index, table in enumerate(tables):
+        rows = sample(index).head(_SAMPLE_ROWS)
+        layout = _layout(table, sources[index], mapped[index], rows, orders[index], marks[index], options, account)
+        written = rows[layout.columns["time"][0]]
+        parsed = parse_times(written, layout.date_order, None)
+        if not options.date_order and (example := swapped_example(written, parsed)):
+            account.guess(
+                f"In {table.name}, a spreadsheet seems to have swapped day and month in some dates, such as {example}. "
+                "They are read as written. Export again, and do not save the file from a spreadsheet. If they are "
+                f"right, add --date-order {layout.date_order or 'year-first'}."
+            )
+        layouts.append(layout)
+        openings.append(_opening(rows, parsed, layout))
+        times.append(describe_times(written, layout.date_order, options.timezone, layout.source.utc))
+
+    layouts = _with_money_settled(layouts, openings, options, account)
+    for table, layout, described in zip(tables, layouts, times, strict=True):
+        columns = {field: ", ".join(headers) for field, headers in layout.columns.items()}
+        unused = [header for header in table.columns if header not in layout.headers]
+        account.files.append(FileReading(table.name, layout.source.name, table.form, columns, *described, unused))
+    for name, found in (("date_order", orders), ("decimal", marks), ("encoding", [each.encoding for each in tables])):
+        if len(agreed := set(found) - {None}) == 1 and (name != "encoding" or all(found)):
+            account.settled[name] = agreed.pop()
+    return layouts
+
+
+def _source(table: Table, options: ReadOptions, account: Account) -> Source:
     source = recognise(table.columns)
     if source.refusal and "buyer_id" not in options.columns:
         raise InputError(f"{table.name} is {source.refusal}")
-    columns = map_columns(table.name, table.columns, source, options.columns)
-    time = columns["time"][0]
-    sample = next(table.batches(list(dict.fromkeys(headers[0] for headers in columns.values()))), None)
-    if sample is None:
-        return Layout(source, columns, None, options.timezone, "point", "no dates", "as written")
-    for header, kind in sample.schema.items():
-        if kind.is_nested() or kind in (pl.Binary, pl.Object, pl.Duration):
-            raise InputError(
-                f"Column {header} of {table.name} holds {kind}, not plain values. Make it text or numbers."
-            )
-
-    order = options.date_order
-    if not order and not sample[time].cast(pl.String).str.contains(r"^\d{3}").all():
-        times = (batch[time] for batch in table.batches([time]))
-        order = settle_date_order(times, f"column {time} of {table.name}", source.date_order)
-    numbers = list(dict.fromkeys(columns[name][0] for name in NUMBER_FIELDS if name in columns))
-    decimal = options.decimal or "point"
-    if numbers and not options.decimal:
-        decimal = settle_decimal_mark((batch[numbers] for batch in table.batches(numbers)), table.name)
-    if price := columns.pop("price", None):
-        columns.setdefault(
-            "amount" if _price_is_line_total(sample, columns, price[0], decimal) else "unit_price", price
+    if table.encoding and not options.encoding:
+        account.guess(
+            f"{table.name} is not in UTF-8, and was read as {table.encoding}. Settle it with "
+            f"--encoding {table.encoding}, or with another if its letters look wrong."
         )
-    return Layout(
-        source,
-        columns,
-        order,
-        options.timezone,
-        decimal,
-        *describe_times(sample[time], order, options.timezone, source.utc),
-    )
+    return source
 
 
-def _price_is_line_total(sample: pl.DataFrame, columns: Columns, price: str, decimal: str) -> bool:
-    """A column called price is a unit's, unless an item's price plainly grows with the quantity bought."""
-    if not columns.keys() >= {"item_id", "quantity"}:
-        return False
-    lines = pl.DataFrame(
+def _with_borrowing(settle: Callable[[int], str | None], tables: int) -> list[str | None]:
+    """A table that is too short to show how it is written follows the others, if they agree."""
+    found: list[str | InputError | None] = []
+    for index in range(tables):
+        try:
+            found.append(settle(index))
+        except InputError as ambiguity:
+            found.append(ambiguity)
+    shown = list({each for each in found if isinstance(each, str)})
+    for each in found:
+        if isinstance(each, InputError) and len(shown) != 1:
+            raise each
+    return [shown[0] if isinstance(each, InputError) else each for each in found]
+
+
+def _layout(
+    table: Table,
+    source: Source,
+    columns: Columns,
+    sample: pl.DataFrame,
+    order: str | None,
+    decimal: str | None,
+    options: ReadOptions,
+    account: Account,
+) -> Layout:
+    vocabulary = Vocabulary(source, checked_values(options.values))
+    contents = Contents(table.name, sample, dict(columns), set(options.columns), decimal or "point", account.guess)
+    contents.drop_unreadable()
+    contents.sort_flags()
+    contents.check_names()
+    vocabulary = replace(vocabulary, unknown_action=contents.settle_action(vocabulary))
+    columns = contents.columns
+    money = next((columns[name][0] for name in MONEY if name in columns), None)
+    if "currency" not in options.columns and (not money or (source is ANY_TABLE and re.search(_CONVERTED, money))):
+        columns.pop("currency", None)
+    reads_signs = "currency" not in columns and "currency" not in options.columns
+    has_order_rows = source.has_order_rows or contents.has_continued_orders()
+    return Layout(source, columns, order, options.timezone, decimal or "point", vocabulary, has_order_rows, reads_signs)
+
+
+def _opening(sample: pl.DataFrame, times: pl.Series, layout: Layout) -> pl.DataFrame | None:
+    """The earliest rows that say something of money, under the names that `settle_roles` reads."""
+    columns = layout.columns
+    if not (money := next((columns[name][0] for name in MONEY if name in columns), None)):
+        return None
+    sample = sample.with_columns(times.forward_fill().alias("__time")).drop_nulls("__time")
+    sample = sample.sort("__time", maintain_order=True).head(_OPENING_ROWS)
+
+    def cells(*fields: str) -> pl.Series:
+        header = next((columns[name][0] for name in fields if name in columns), None)
+        return sample[header] if header else pl.repeat(None, len(sample), dtype=pl.String, eager=True)
+
+    numbers = ("quantity", "amount", "unit_price", "price", "discount")
+    return pl.DataFrame(
         {
-            "item": sample[columns["item_id"][0]],
-            "quantity": parse_numbers(sample[columns["quantity"][0]], decimal),
-            "price": parse_numbers(sample[price], decimal),
+            "time": sample["__time"],
+            "buyer": parse_ids(cells("buyer_id")),
+            "order": parse_ids(cells("order_id")),
+            "item": parse_ids(cells("item_id", "title")),
+            "currency": currency_signs(sample[money]) if layout.reads_signs else parse_ids(cells("currency")),
+            "has_percent": cells("discount").cast(pl.String).str.contains(r"^[\d\s.,-]+%\s*$"),
+            **{name: parse_numbers(cells(name), layout.decimal) for name in numbers},
         }
     )
-    single = pl.col("price").filter(pl.col("quantity") == 1).median().over("item")
-    growth = lines.select((pl.col("price") / single).log(pl.col("quantity")).filter(pl.col("quantity") > 1))
-    usable = growth.to_series().drop_nans().drop_nulls()
-    return len(usable) >= 5 and 2 * (usable > 0.5).sum() > len(usable)
+
+
+def _with_money_settled(
+    layouts: Sequence[Layout], openings: Sequence[pl.DataFrame | None], options: ReadOptions, account: Account
+) -> list[Layout]:
+    """Tables with the same columns give them the same roles, and all tables have one main currency."""
+    alike: dict[str, list[int]] = {}
+    for index, layout in enumerate(layouts):
+        alike.setdefault(str(layout.columns), []).append(index)
+    settled, currencies = list(layouts), []
+    for group in alike.values():
+        if found := [opening for index in group if (opening := openings[index]) is not None]:
+            lines, first = pl.concat(found).sort("time", maintain_order=True), layouts[group[0]]
+            named = set(options.columns) if first.source is ANY_TABLE else {"amount", "discount"}
+            columns = settle_roles(first.columns, lines, named, account.guess)
+            currencies.append(lines.select("time", "currency").drop_nulls())
+            for index in group:
+                settled[index] = replace(layouts[index], columns=columns)
+    if currencies:
+        rates = layouts[0].vocabulary.given.get("currency", {})
+        codes = list(map(currency_of, pl.concat(currencies).sort("time", "currency")["currency"]))
+        own = [code for code in codes if rates.get(code, "1") in ("1", "1.0")]
+        stated = [code for code, rate in rates.items() if rate in ("1", "1.0") and code in codes]
+        account.currency = next(iter(stated or dict(Counter(own[:_CURRENCY_ROWS]).most_common(1))), None)
+    return [replace(each, vocabulary=replace(each.vocabulary, currency=account.currency)) for each in settled]
+
+
+def _headers(columns: Columns) -> list[str]:
+    return list(dict.fromkeys(header for headers in columns.values() for header in headers))

@@ -1,24 +1,30 @@
 """`read_events`: the way in for every log."""
 
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from datetime import date
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from rebuy.reading.account import Account
 from rebuy.reading.collector import Collector
 from rebuy.reading.columns import known_headers, recognise
-from rebuy.reading.events import Events
-from rebuy.reading.files import find_files
+from rebuy.reading.days import settle_days
+from rebuy.reading.events import Events, Log
+from rebuy.reading.files import Files
 from rebuy.reading.formats import memory_table, open_file, refusing_damage
-from rebuy.reading.layout import ReadOptions, settle_layout
-from rebuy.reading.sidecars import read_buyers, read_pairs
+from rebuy.reading.ga4 import with_first_purchases_only
+from rebuy.reading.layout import settle_layouts
+from rebuy.reading.options import ReadOptions
+from rebuy.reading.parts import as_part
+from rebuy.reading.sidecars import hear_consent, read_buyers, read_pairs
 from rebuy.reading.table import Table, frame_table
 from rebuy.reading.tmall import find_tmall
+from rebuy.reading.workbooks import choose_sheets
 from rebuy.support.errors import InputError
 from rebuy.support.units import GB, parse_memory
 
@@ -38,6 +44,11 @@ def read_events(
     date_order: str | None = None,
     decimal: str | None = None,
     memory: str | float | None = None,
+    values: Mapping[str, Mapping[str, Any]] | None = None,
+    encoding: str | None = None,
+    sheets: Sequence[str] = (),
+    last_day: str | date | None = None,
+    strict: bool = False,
 ) -> Events:
     """Read a log from a path, a list of paths, or a pandas, Polars or Arrow table.
 
@@ -50,30 +61,46 @@ def read_events(
         date_order: `day-first`, `month-first` or `year-first`, where the dates do not show it.
         decimal: `point` or `comma`, where the numbers do not show it.
         memory: What work on this log may use, such as `4GB`. It sizes the shards.
+        values: What a field's values mean: `{"status": {"Storniert": "cancelled"}}`.
+        encoding: That of text files, such as `cp1252`. By default it is detected.
+        sheets: The sheets of a workbook that hold orders.
+        last_day: The last day that the export covers. Later rows are left out.
+        strict: Refuse a guess, where it would otherwise be a warning.
 
     >>> events = rebuy.read_events("orders.csv", timezone="Europe/Paris")
     >>> events.last_day
     datetime.date(2024, 11, 27)
     """
-    return read_log(log, ReadOptions(dict(columns or {}), timezone, date_order, decimal, memory), buyers, pairs)
+    how = dict(values or {}), encoding, as_list(sheets), str(last_day) if last_day else None, strict
+    return read_log(log, ReadOptions(dict(columns or {}), timezone, date_order, decimal, memory, *how), buyers, pairs)
 
 
 def read_log(
-    log: Any, options: ReadOptions, buyers: Any = None, pairs: Any = None, shard_rows: int | None = None
+    log: Any,
+    options: ReadOptions,
+    buyers: Any = None,
+    pairs: Any = None,
+    earlier: Mapping[str, Any] | None = None,
+    shard_rows: int | None = None,
 ) -> Events:
-    with ExitStack() as files:
-        tables = open_tables(log, "the log", options, files)
-        tmall = find_tmall(tables)
-        if tmall:
+    """With `earlier`, a run's options, a later export of that shop is read so that its ids and days mean the same."""
+    account = Account(options.strict)
+    with Files(account.unused) as files:
+        named = {**(earlier or {}).get("columns", {}), **options.columns}
+        tables = open_tables(log, "the log", replace(options, columns=named), files, account)
+        options = options.after(earlier, tables) if earlier else options
+        if tmall := find_tmall(tables):
             tables = tmall.logs
             buyers, pairs = tmall.sidecars(buyers, pairs)
-        layouts = [settle_layout(table, options) for table in tables]
+            account.unused += tmall.unused
+        layouts = settle_layouts(tables, options, account)
         rows, memory = sum(table.estimated_rows for table in tables), parse_memory(options.memory)
-        collector = Collector(max(1, ceil(rows / (shard_rows or _shard_rows(rows, memory)))))
+        shards = max(1, ceil(rows / (shard_rows or _shard_rows(rows, memory))))
+        collector = Collector(shards, account, len({table.data_set or id(table) for table in tables}) > 1)
         for table, layout in zip(tables, layouts, strict=True):
             collector.add(table, layout)
-        events = collector.events()
-    return with_side_tables(events, options, buyers, pairs)
+    digest, stored = settle_days(collector.finish(), account, options.last_day)
+    return with_side_tables(Events(Log(collector.shards, digest, stored=stored), account), options, buyers, pairs)
 
 
 def _shard_rows(rows: int, memory: int) -> int:
@@ -86,15 +113,6 @@ def _shard_rows(rows: int, memory: int) -> int:
     return max(1, min(SHARD_ROWS, (memory - fixed) // BYTES_PER_SHARD_ROW))
 
 
-def read_log_like(
-    log: Any, options: ReadOptions, earlier: Mapping[str, Any], buyers: Any = None, pairs: Any = None
-) -> Events:
-    """Read a later export of the same shop as the earlier one was read, so that its ids and days mean the same."""
-    with ExitStack() as files:
-        tables = open_tables(log, "the log", replace(options, columns={**earlier["columns"], **options.columns}), files)
-    return read_log(log, options.after(earlier, tables), buyers, pairs)
-
-
 def with_side_tables(events: Events, options: ReadOptions, buyers: Any, pairs: Any) -> Events:
     """Read the profiles and the pairs, and record what the user said about the log."""
     account, in_log = events.account, events.account.files[0].columns
@@ -104,6 +122,7 @@ def with_side_tables(events: Events, options: ReadOptions, buyers: Any, pairs: A
             account.options[name] = files
     if buyers is not None:
         buyers = read_buyers(one_table(buyers, "the buyer profiles", options), in_log, options.decimal)
+        hear_consent(buyers, options, account)
         ids = buyers["buyer_id"].implode()
         if not any(events.log.map(lambda rows: rows["buyer_id"].is_in(ids).any())):
             raise InputError("No buyer in the profiles is in the log. Check that both write their ids the same way.")
@@ -113,24 +132,24 @@ def with_side_tables(events: Events, options: ReadOptions, buyers: Any, pairs: A
 
 
 def one_table(given: Any, name: str, options: ReadOptions) -> Table:
-    with ExitStack() as files:
-        tables = open_tables(given, name, options, files)
+    with Files() as files:
+        tables = open_tables(given, name, replace(options, sheets=()), files, Account())
         return frame_table(tables[0].name, pl.concat([table.whole() for table in tables], how="diagonal_relaxed"))
 
 
-def open_tables(given: Any, name: str, options: ReadOptions, files: ExitStack) -> list[Table]:
+def open_tables(given: Any, name: str, options: ReadOptions, files: Files, account: Account) -> list[Table]:
     parts = as_list(given)
     if not parts:
         raise InputError(f"No file was given for {name}. Name at least one.")
     tables, is_known = [], known_headers(options.columns)
     for part in parts:
         if not isinstance(part, str | os.PathLike):
-            tables.append(memory_table(part, name))
+            tables.append(_unpacked(memory_table(part, name)))
             continue
-        for file in find_files(Path(part).expanduser()):
-            files.callback(file.close)
-            tables += open_file(file, is_known)
-    return list(map(_unpacked, tables))
+        for file in files.find(Path(part).expanduser()):
+            found = choose_sheets(open_file(file, is_known, options.encoding), options.sheets, is_known, account)
+            tables += [as_part(_unpacked(table), file.name) for table in found]
+    return with_first_purchases_only(tables)
 
 
 def as_list(given: Any) -> list[Any]:

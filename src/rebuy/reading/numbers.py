@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from rebuy.reading.ids import anywhere
 from rebuy.support.errors import InputError
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 _CURRENCY = r"(?i)[a-z]{0,3}\p{Sc}|^[a-z]{2,3}\.?\s?|[a-złč]{2,3}\.?$|[元円]"
-_BLANKS = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
+_BLANKS = ["", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
 
 
 def is_blank(text: pl.Expr) -> pl.Expr:
@@ -17,7 +18,7 @@ def is_blank(text: pl.Expr) -> pl.Expr:
     return text.is_null() | text.str.strip_chars().str.to_lowercase().is_in(_BLANKS)
 
 
-def settle_decimal_mark(batches: Iterable[pl.DataFrame], where: str) -> str:
+def settle_decimal_mark(batches: Iterable[pl.DataFrame], where: str) -> str | None:
     """Look through the number columns until a value such as 12,50 shows the mark; 1,250 alone does not."""
     doubtful = None
     for batch in batches:
@@ -27,15 +28,24 @@ def settle_decimal_mark(batches: Iterable[pl.DataFrame], where: str) -> str:
         values = pl.concat(texts).unique().to_frame().select(_bare(pl.col("text")).str.strip_chars("+-")).to_series()
         fits = {name: values.str.contains(_pattern(mark)) for name, mark in DECIMAL_MARKS.items()}
         point, comma = (fits["point"] & ~fits["comma"]).sum(), (fits["comma"] & ~fits["point"]).sum()
-        if point != comma:
-            return "point" if point > comma else "comma"
+        grouped = (fits["comma"] & values.str.contains(r"\..*,")).any()  # a workbook's own numbers all have points
+        if point != comma or grouped:
+            return "comma" if comma > point or grouped else "point"
         doubtful = doubtful or values.filter((fits["point"] | fits["comma"]) & values.str.contains("[.,]")).min()
     if doubtful:
         raise InputError(
             f"In {where}, {doubtful!s} could have decimals or grouped thousands. "
             "Add --decimal point or --decimal comma."
         )
-    return "point"
+    return None
+
+
+def currency_signs(values: pl.Series) -> pl.Series:
+    """The sign or code beside each amount."""
+    if values.dtype != pl.String or not anywhere(values, r"[^0-9.,\-\s]"):
+        return pl.repeat(None, len(values), dtype=pl.String, eager=True)
+    signs = pl.col("text").str.strip_chars().str.strip_chars("()-").str.extract(f"({_CURRENCY})").str.strip_chars()
+    return values.to_frame("text").select(pl.when(pl.col("text").str.contains(r"\d")).then(signs)).to_series()
 
 
 def parse_numbers(values: pl.Series, decimal: str) -> pl.Series:
@@ -47,18 +57,25 @@ def parse_numbers(values: pl.Series, decimal: str) -> pl.Series:
 def _parse_text(text: pl.Series, decimal: str) -> pl.Series:
     if decimal == "point" and (plain := text.cast(pl.Float64, strict=False)).null_count() == text.null_count():
         return plain
-    bare = _bare(pl.col("text"))
-    grouping = "," if decimal == "point" else "."
-    digits = bare.str.replace_all(grouping, "", literal=True).str.replace(",", ".", literal=True)
-    fits = bare.str.strip_chars("+-").str.contains(_pattern(DECIMAL_MARKS[decimal]))
-    return text.to_frame("text").select(pl.when(fits).then(digits.cast(pl.Float64, strict=False))).to_series()
+    bare = text.to_frame("text").select(_bare(pl.col("text")))
+
+    def read(mark: str) -> pl.Expr:
+        digits = pl.col("text").str.replace_all("," if mark == "." else ".", "", literal=True).str.replace(",", ".")
+        fits = pl.col("text").str.strip_chars("+-").str.contains(_pattern(mark))
+        return pl.when(fits).then(digits.cast(pl.Float64, strict=False))
+
+    # 12,50 can be read in one way only, whichever mark the rest of the table has.
+    marks = sorted(DECIMAL_MARKS.values(), key=lambda mark: mark != DECIMAL_MARKS[decimal])
+    return bare.select(pl.coalesce(map(read, marks))).to_series()
 
 
 def _bare(text: pl.Expr) -> pl.Expr:
     """Digits and marks, behind a minus sign if there was one in any of its spellings."""
-    text = text.str.strip_chars().str.replace_all("[\u2212\u2013]", "-").str.replace(r"^\((.*)\)$", "-$1")
+    text = text.str.strip_chars().str.replace_all("[\u2212\u2013\u2014]", "-").str.replace(r"^\((.*)\)$", "-$1")
     text = text.str.replace(r"(?i)^-([a-z]{2,3})\b", "$1 -").str.replace_all(_CURRENCY, "")
-    return text.str.replace_all("[\\s'\u2019]", "").str.replace(r"^(.*\d)-$", "-$1")
+    return (
+        text.str.replace_all("[\\s'\u2019]", "").str.replace(r"(\d[.,])--?$", "${1}00").str.replace(r"^(.*\d)-$", "-$1")
+    )
 
 
 def _pattern(mark: str) -> str:

@@ -1,33 +1,63 @@
-"""Exports that overlap: what several files hold counts once, and what one of them cancels is cancelled in all."""
+"""Exports that overlap: what several hold counts once, and what one of them cancels is cancelled in all."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import polars as pl
 
-FILE = "__file"
+from rebuy.reading.events import DAY, with_all_columns
+
+DATA_SET = "__data_set"  # a file or a sheet; or all the parts of one table, which never overlap
+COPY = "also in another file"
 _ORDER = ["buyer_id", "order_id"]
 
 
-def without_voided(rows: pl.DataFrame, voided: pl.DataFrame) -> pl.DataFrame:
-    """`voided` has the buyer, the order and the file in which it was cancelled. Other lines there stand."""
-    elsewhere = rows.join(voided.unique(), on=_ORDER).filter(pl.col(FILE) != pl.col(f"{FILE}_right"))
-    return rows.join(elsewhere, on=[*_ORDER, FILE], how="anti")
+def without_overlaps(rows: pl.DataFrame, sources: Mapping[int, str]) -> pl.DataFrame:
+    """`sources` has each data set's kind of export."""
+    rows = with_all_columns(rows)
+    cancelled = rows.drop_nulls("cancelled").select(*_ORDER, elsewhere="cancelled", where=DATA_SET).unique()
+    elsewhere = rows.select(*_ORDER, DATA_SET).join(cancelled, on=_ORDER).filter(pl.col("where") != pl.col(DATA_SET))
+    elsewhere = elsewhere.group_by(*_ORDER, DATA_SET).agg(pl.min("elsewhere"))
+    rows = rows.join(elsewhere, on=[*_ORDER, DATA_SET], how="left", maintain_order="left")
+    rows = rows.with_columns(cancelled=pl.min_horizontal("cancelled", "elsewhere")).drop("elsewhere")
+    never_stood = (pl.col("cancelled") <= DAY).fill_null(False)
+    return pl.concat([_without_copies(rows.filter(~never_stood), sources), rows.filter(never_stood)]).drop(DATA_SET)
 
 
-def without_copies(rows: pl.DataFrame, sources: Sequence[str]) -> pl.DataFrame:
-    """Identical rows inside one file are all kept; another file adds only the rows that it has more of."""
-    if len(set(sources)) > 1:  # such as an orders file and an items file: the more detailed one speaks for an order
-        rows = rows.with_columns(source=pl.col(FILE).replace_strict(dict(enumerate(sources))))
+def _without_copies(rows: pl.DataFrame, sources: Mapping[int, str]) -> pl.DataFrame:
+    """Identical rows inside one data set are all kept; another adds only the rows that it has more of."""
+    if len(set(sources.values())) > 1:  # such as orders and their items: the more detailed one speaks for an order
+        rows = rows.with_columns(source=pl.col(DATA_SET).replace_strict(sources, return_dtype=pl.String))
         rows = rows.with_columns(
             detail=pl.len().over(*_ORDER, "source") + pl.col("item_id").count().over(*_ORDER, "source")
         )
         best = pl.col("source").sort_by("detail", "source").last().over(_ORDER)
         rows = rows.filter(pl.col("order_id").is_null() | (pl.col("source") == best)).drop("source", "detail")
-    # An order's amounts and time zone can differ between exports, so a numbered order is matched without them.
-    loose = [
-        pl.when(pl.col("order_id").is_null()).then(name).alias(f"{name}?") for name in ("time", "amount", "quantity")
+    # Between exports a numbered order's amounts and time zone can change, or else its products' names.
+    has_no_number = pl.col("order_id").is_null()
+    by_item: list[str | pl.Expr] = [
+        "item_id",
+        *(pl.when(has_no_number).then(name).alias(name) for name in ("time", "amount", "quantity")),
     ]
-    identity = pl.struct(*_ORDER, "merchant_id", "action", "item_id", *loose).hash()
-    rows = rows.with_columns(identity=identity).sort(FILE, descending=True, maintain_order=True)
-    rows = rows.with_columns(copy=pl.int_range(pl.len()).over("identity", FILE))
-    return rows.unique(["identity", "copy"], keep="first", maintain_order=True).drop("identity", "copy")
+    by_money: list[str | pl.Expr] = [
+        "time",
+        "amount",
+        "quantity",
+        pl.when(pl.col("amount").is_null() | has_no_number).then("item_id"),
+    ]
+    rows = rows.sort(DATA_SET, descending=True, maintain_order=True)
+    for line in (by_item, by_money):
+        rows = rows.with_columns(identity=pl.struct(*_ORDER, "merchant_id", "action", *line).hash())
+        rows = rows.with_columns(copy=pl.int_range(pl.len()).over("identity", DATA_SET))
+        rows = rows.unique(["identity", "copy"], keep="first", maintain_order=True)
+    return rows.drop("identity", "copy")
+
+
+def doubled_orders(events: pl.DataFrame) -> pl.Series:
+    """The orders that stand whole in two places of one table, as when one export is pasted under another."""
+    order = events["order_id"]
+    if not order.count() or (runs := order.rle_id()).n_unique() == order.n_unique():
+        return order.clear()
+    lines = events.select("order_id", line=pl.struct("buyer_id", "time", "item_id", "amount").hash() // 2**20, run=runs)
+    places = lines.filter(events["action"] == "purchase").drop_nulls().group_by("order_id", "run").agg(pl.sum("line"))
+    orders = places.group_by("order_id").agg(is_doubled=(pl.len() > 1) & (pl.col("line").n_unique() == 1))
+    return orders.filter("is_doubled")["order_id"].sort()

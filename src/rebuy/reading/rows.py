@@ -1,92 +1,179 @@
 """Turning a batch of a table's rows into events, with a reason for each row that is not one."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from rebuy.reading import limits
-from rebuy.reading.columns import ID_FIELDS, NUMBER_FIELDS
+from rebuy.reading import limits, words
+from rebuy.reading.account import UNREADABLE, BatchAccount
+from rebuy.reading.columns import DECIDING_FIELDS, ID_FIELDS, NUMBER_FIELDS
 from rebuy.reading.dates import parse_times
-from rebuy.reading.events import ACTION, EVENT_SCHEMA, SINGLE_MERCHANT
+from rebuy.reading.events import ACTION, DAY, EVENT_SCHEMA, IS_PURCHASE, SINGLE_MERCHANT
 from rebuy.reading.ga4 import REPEATED
-from rebuy.reading.ids import parse_buyers, parse_ids
+from rebuy.reading.ids import anywhere, parse_buyers, parse_ids
 from rebuy.reading.layout import Layout
-from rebuy.reading.numbers import is_blank, parse_numbers
-from rebuy.reading.table import BROKEN, LINE, simplified
+from rebuy.reading.meanings import CANCELLED, GUEST, MEANINGS, Value, flag_of
+from rebuy.reading.money import MONEY, line_money
+from rebuy.reading.numbers import currency_signs, is_blank, parse_numbers
+from rebuy.reading.overlaps import doubled_orders
+from rebuy.reading.table import BROKEN, LINE
 
-UNREADABLE, VOID, REFUND = "unreadable", "cancelled, failed or fully refunded order", "refund or credit line"
-
-_ACTION_WORDS = {
-    "purchase": "purchase purchased buy bought order ordered transaction sale",
-    "view": "view viewed click pv viewitem productview browse",
-    "cart": "cart addtocart addcart basket addtobasket",
-    "favourite": "favourite favorite fav wishlist addtowishlist collect like",
-    "refund": "refund refunded return returned",
-}
-_ACTIONS = {word: action for action, words in _ACTION_WORDS.items() for word in words.split()}
-_UNPAID = (
-    "cancelled canceled cancel voided void failed refunded fullyrefunded returned expired declined rejected "
-    "unavailable unpaid pendingpayment draft trash fraud chargeback"
-)
+_BLANK = "(blank)"
+REFUND = "refund or credit line"
 _ORDER_FIELDS = (
-    "time",
-    "merchant_id",
-    "status",
-    "order_total",
-    "order_discount",
-    "refunded",
-    "cancelled_at",
-    "marketing",
-)
-_REFUSALS = ["no", "false", "0", "n", "unsubscribed", "not_subscribed", "not subscribed"]
+    "time", "clock", "merchant_id", "order_total", "order_discount", "subtotal", "shipping", "refunded", "cancelled_at",
+    "currency", "status", "cancelled", "paid", "marketing", "opted_out", "buyer_id",
+)  # fmt: skip
+_RUINED_ID = r"^\d[.,]\d+[eE]\+\d\d$"
+_NO_YEAR = r"^\s*(?:\d\d?[-/.]\d\d?\.?|\d\d?[-. ]+\p{L}{3,}\.?|\p{L}{3,}[-. ]+\d\d?)(?:\s+\d\d?:.*)?\s*$"
+_NO_DATE = r"^[0\s\-/.:T]*$|^(?:0001-01-01|1970-01-01|1900-01-01|1899-12-3|9999-12-31)"  # what databases write for none
+
+Check = tuple[pl.Expr, str, pl.Expr]
 
 
-@dataclass(frozen=True)
-class SortedRows:
-    events: pl.DataFrame
-    left_out: pl.DataFrame
-    """`line`, `reason`, `detail`, `buyer_id` and `order_id` of every other row."""
-    consent: pl.DataFrame | None
-    """`buyer_id`, `time` and `refused`, where the table says who accepts marketing."""
-
-
-def sort_rows(batch: pl.DataFrame, layout: Layout) -> SortedRows:
-    raw = _by_field(batch, layout)
-    rows = _parse(raw, layout)
-    rows = rows.with_columns(_money(set(rows.columns)))
+def sort_rows(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, BatchAccount]:
+    """The events, with the day on which each was `cancelled` if it was, and the account of the other rows."""
+    sorter = _Sorter(layout)
+    raw = sorter.by_field(batch)
+    rows = sorter.with_meanings(sorter.parsed(raw), raw)
+    rows = rows.with_columns(line_money(set(rows.columns), layout.source.total_wins))
+    rows = rows.with_columns(cancelled=_cancelled_on(rows, layout))
     checks = _checks(raw, rows, layout)
     failed = rows.select(pl.any_horizontal(test.fill_null(False) for test, _, _ in checks)).to_series()
-    reason = pl.coalesce(pl.when(test).then(pl.lit(reason)) for test, reason, _ in checks)
-    detail = pl.coalesce(pl.when(test).then(detail) for test, _, detail in checks)
     left_out = rows.filter(failed).select(
-        pl.col(LINE).alias("line"), reason.alias("reason"), detail.alias("detail"), "buyer_id", "order_id"
+        line=LINE,
+        kind=pl.coalesce(pl.when(test).then(pl.lit(reason)) for test, reason, _ in checks),
+        reason=pl.coalesce(pl.when(test).then(detail) for test, _, detail in checks),
     )
     events = rows.filter(~failed) if len(left_out) else rows
-    consent = None
-    if "marketing" in raw.columns:
-        refused = pl.col("marketing").str.to_lowercase().is_in(_REFUSALS)
-        consent = rows.select("buyer_id", "time", refused=refused).drop_nulls()
-    return SortedRows(events.select(pl.col(name).cast(kind) for name, kind in EVENT_SCHEMA.items()), left_out, consent)
-
-
-def _by_field(batch: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """The batch under its fields' names, with order fields copied down to all of an order's lines."""
-    named = [batch[headers[0]].alias(field) for field, headers in layout.columns.items() if field != "buyer_id"]
-    buyers = [parse_buyers(batch[header]).alias(f"buyer {n}") for n, header in enumerate(layout.columns["buyer_id"])]
-    raw = pl.DataFrame([*named, *buyers, batch[LINE], batch[BROKEN]])
-    if layout.source.has_order_rows and "order_id" in raw.columns:
-        shared = [name for name in (*_ORDER_FIELDS, *(b.name for b in buyers)) if name in raw.columns]
-        order = pl.col("order_id").cast(pl.String).str.strip_chars().replace("", None)
-        # A line with no order number continues the order above it, if it names a product and has no time of its own.
-        products = [~is_blank(pl.col(name).cast(pl.String)) for name in ("item_id", "title") if name in raw.columns]
-        continues = is_blank(pl.col("time").cast(pl.String)) & pl.any_horizontal(False, *products)
-        starts = pl.coalesce(order, pl.when(~continues).then(pl.format("line {}", LINE)))
-        raw = raw.with_columns(order_id=starts.forward_fill())
-        raw = raw.with_columns(
-            _without_blanks(raw[name]).forward_fill().backward_fill().over("order_id") for name in shared
+    if "currency 0" in events.columns:
+        rate = pl.col("currency 0").fill_null("1").cast(pl.Float64, strict=False)
+        events = events.with_columns(pl.col("amount", "discount") * rate)
+    events = events.select(*(pl.col(name).cast(kind) for name, kind in EVENT_SCHEMA.items()), "cancelled")
+    if len(doubled := doubled_orders(events)) > 1:
+        sorter.warnings.append(
+            f"{len(doubled):,} orders, such as {doubled[0][:40]}, stand twice in {{file}}, and count twice. If exports "
+            "that overlap were pasted together, give them as separate files."
         )
-    raw = raw.with_columns(buyer_id=pl.coalesce(buyer.name for buyer in buyers))
-    return layout.source.prepare(raw) if layout.source.prepare else raw
+    reasons = Counter(dict(left_out["kind"].value_counts().iter_rows()))
+    rejected = left_out.filter(kind=UNREADABLE).drop("kind")
+    return events, BatchAccount(len(rows), reasons, rejected, sorter.values, consent_of(rows), sorter.warnings)
+
+
+def consent_of(rows: pl.DataFrame) -> pl.DataFrame | None:
+    """From `buyer_id`, `time` and the meanings of the consent columns. A blank answer says nothing."""
+    refusals = [
+        pl.col(name) == ("no" if name.startswith("marketing") else "yes")
+        for name in rows.columns
+        if name.split()[0] in ("marketing", "opted_out")
+    ]
+    if not refusals:
+        return None
+    is_asked = [pl.col(name).is_not_null() for name in rows.columns if name.startswith("marketing ")]
+    refused = pl.any_horizontal(each.fill_null(False) for each in refusals)
+    has_answered = refused | pl.any_horizontal(is_asked or [pl.lit(True)])
+    return rows.select("buyer_id", "time", refused=pl.when(has_answered).then(refused)).drop_nulls()
+
+
+@dataclass
+class _Sorter:
+    """A field that can have several headers is numbered: `status 0`, `status 1`."""
+
+    layout: Layout
+    values: Counter[Value] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    def by_field(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """The batch under its fields' names, with order fields copied down to all of an order's lines."""
+        layout, named = self.layout, [batch[LINE], batch[BROKEN]]
+        for name, headers in layout.columns.items():
+            for number, header in enumerate(headers):
+                column = self._buyers(batch[header]) if name == "buyer_id" else batch[header]
+                named.append(column.alias(f"{name} {number}" if name in MEANINGS else name))
+        raw = _with_order_fields(pl.DataFrame(named)) if layout.has_order_rows else pl.DataFrame(named)
+        raw = raw.with_columns(buyer_id=pl.coalesce(pl.col("^buyer_id .*$")))
+        return layout.source.prepare(raw) if layout.source.prepare else raw
+
+    def parsed(self, raw: pl.DataFrame) -> pl.DataFrame:
+        layout, present = self.layout, set(raw.columns)
+        time = parse_times(raw["time"], layout.date_order, layout.timezone, layout.source.utc)
+        if "clock" in present:
+            both = raw["time"].cast(pl.String).str.strip_chars() + " " + raw["clock"].cast(pl.String)
+            time = parse_times(both, layout.date_order, layout.timezone).fill_null(time)
+        columns = [raw["buyer_id"], raw[LINE], raw[BROKEN], time.alias("time"), raw["time"].alias("written time")]
+        columns += [parse_ids(raw[name]) for name in (*ID_FIELDS, "title", "cancelled_at") if name in present]
+        for name in present.intersection(NUMBER_FIELDS):
+            cells = raw[name]
+            if name == "discount_rate" and cells.dtype == pl.String:
+                percents = parse_numbers(cells.str.extract(r"^(.*)%\s*$"), layout.decimal) / 100
+                columns.append(percents.fill_null(parse_numbers(cells, layout.decimal)))
+            else:
+                columns += [parse_numbers(cells, layout.decimal), cells.alias(f"written {name}")]
+        rows = pl.DataFrame(columns)
+        defaults = {"merchant_id": pl.lit(SINGLE_MERCHANT), "action": pl.lit("purchase", ACTION)}
+        absent = [name for name in EVENT_SCHEMA if name not in rows.columns and name not in ("amount", "discount")]
+        rows = rows.with_columns(defaults.get(name, pl.lit(None, EVENT_SCHEMA[name])).alias(name) for name in absent)
+        return rows.with_columns(pl.coalesce("item_id", "title")) if "title" in present else rows
+
+    def with_meanings(self, rows: pl.DataFrame, raw: pl.DataFrame) -> pl.DataFrame:
+        layout, is_real = self.layout, rows["time"].is_not_null() & rows["buyer_id"].is_not_null()
+        columns = [
+            (name, header, raw[f"{name} {number}"])
+            for name in DECIDING_FIELDS
+            for number, header in enumerate(layout.columns.get(name, []))
+        ]
+        money = next((name for name in MONEY if name in layout.columns), None)
+        if money and layout.reads_signs and (signs := currency_signs(raw[money])).count():
+            columns.append(("currency", layout.columns[money][0], signs.alias("currency 0")))
+        for name, header, column in columns:
+            cells = column.cast(pl.String).fill_null(_BLANK) if name == "action" else column.cast(pl.String)
+            counts = (cells if is_real.all() else cells.filter(is_real)).drop_nulls().value_counts(name="__rows")
+            meanings = {}
+            for written, text, count in zip(counts[:, 0], parse_ids(counts[:, 0]), counts["__rows"], strict=True):
+                if text is not None or name == "action":
+                    value = layout.vocabulary.read(name, header, text or _BLANK)
+                    meanings[written] = value.meaning
+                    self.values[value] += count
+            kind = pl.Enum(MEANINGS[name]) if MEANINGS[name] else pl.String()
+            meant = cells.replace_strict(meanings, default=None, return_dtype=kind) if meanings else None
+            rows = rows.with_columns(pl.lit(None, kind).alias(cells.name) if meant is None else meant)
+        if "action" in layout.columns:
+            rows = rows.with_columns(raw["action 0"].alias("written action"), action="action 0")
+        return rows
+
+    def _buyers(self, cells: pl.Series) -> pl.Series:
+        ids, vocabulary = parse_ids(cells), self.layout.vocabulary
+        given = list(vocabulary.given.get("buyer_id", ()))
+        if not given and not anywhere(ids, "[^0-9]"):
+            return ids
+        ids = parse_buyers(ids)
+        if ids.str.contains(_RUINED_ID).any():
+            self.warnings.append(
+                "Some buyer ids in {file} look like 1.23E+18: a spreadsheet has rounded them, so different buyers "
+                "may now share one. Export again, and do not save the file from a spreadsheet."
+            )
+        suspects = ids.filter(ids.str.contains(words.NOBODY) | (bool(given) and ids.str.to_lowercase().is_in(given)))
+        found = Counter({vocabulary.read("buyer_id", cells.name, text): n for text, n in Counter(suspects).items()})
+        self.values += found
+        nobody = [value.text for value in found if value.meaning == GUEST]
+        return ids.replace(nobody, None) if nobody else ids
+
+
+def _with_order_fields(raw: pl.DataFrame) -> pl.DataFrame:
+    raw = raw.with_columns(
+        order_id=parse_ids(raw["order_id"]) if "order_id" in raw.columns else pl.lit(None, pl.String)
+    )
+    shared = [name for name in raw.columns if name.split()[0] in _ORDER_FIELDS]
+    # A line with no order number continues the order above it, if it names a product and has no time of its own.
+    products = [pl.col(name).cast(pl.String) for name in ("item_id", "title") if name in raw.columns]
+    is_product = pl.any_horizontal(False, *(~is_blank(each) & ~each.str.contains(words.TOTAL) for each in products))
+    continues = is_blank(pl.col("time").cast(pl.String)) & is_product & pl.col("order_id").is_null()
+    order = pl.coalesce("order_id", pl.when(~continues).then(pl.format("line {}", LINE))).forward_fill()
+    raw = raw.with_columns(order=order)
+    filled = (_without_blanks(raw[name]).forward_fill().backward_fill().over("order") for name in shared)
+    is_total = pl.col("order_id").is_null() & is_blank(pl.col("time").cast(pl.String)) & ~continues
+    return raw.with_columns(*filled, order_id=pl.when(~is_total).then(pl.col("order_id").first().over("order")))
 
 
 def _without_blanks(values: pl.Series) -> pl.Expr:
@@ -94,96 +181,66 @@ def _without_blanks(values: pl.Series) -> pl.Expr:
     return pl.when(column.str.strip_chars() != "").then(column) if values.dtype == pl.String else column
 
 
-def _parse(raw: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    present = set(raw.columns)
-    time = parse_times(raw["time"], layout.date_order, layout.timezone, layout.source.utc)
-    if "clock" in present:
-        both = raw["time"].cast(pl.String).str.strip_chars() + " " + raw["clock"].cast(pl.String)
-        time = parse_times(both, layout.date_order, layout.timezone).fill_null(time)
-    columns = [raw["buyer_id"], raw[LINE], raw[BROKEN], time.alias("time"), raw["time"].alias("written time")]
-    columns += [
-        parse_ids(raw[name]) for name in (*ID_FIELDS, "title", "status", "cancelled_at", "marketing") if name in present
-    ]
-    for name in present.intersection(NUMBER_FIELDS):
-        columns += [parse_numbers(raw[name], layout.decimal), raw[name].alias(f"written {name}")]
-    if "action" in present:
-        written = raw["action"].cast(pl.String)
-        words = {**_ACTIONS, **layout.source.actions}
-        meanings = {text: words.get(simplified(text)) for text in written.drop_nulls().unique()}
-        known = pl.Enum([*ACTION.categories, "refund"])
-        columns += [written.replace_strict(meanings, default=None, return_dtype=known), written.alias("written action")]
-    rows = pl.DataFrame(columns)
-    defaults = {"merchant_id": pl.lit(SINGLE_MERCHANT), "action": pl.lit("purchase", ACTION)}
-    absent = [name for name in EVENT_SCHEMA if name not in rows.columns and name not in ("amount", "discount")]
-    rows = rows.with_columns(defaults.get(name, pl.lit(None, EVENT_SCHEMA[name])).alias(name) for name in absent)
-    return rows.with_columns(pl.coalesce("item_id", "title")) if "title" in present else rows
+def _cancelled_on(rows: pl.DataFrame, layout: Layout) -> pl.Expr:
+    """A cancellation's own day if it has one. A status or a flag has none, so it counts from the order's day."""
+    undoing = {"status": CANCELLED, "cancelled": "yes", "paid": "no"}
+    tests = [pl.col(name) == undoing[kind] for name in rows.columns if (kind := name.split()[0]) in undoing]
+    if "refunded" in rows.columns:
+        total = pl.col("order_total" if "order_total" in rows.columns else "amount")
+        tests.append((pl.col("refunded").abs() >= total - 0.005) & (total > 0))
+    dated = pl.lit(None, pl.Date)
+    if "cancelled_at" in rows.columns:
+        cells = rows["cancelled_at"].set(rows["cancelled_at"].str.contains(_NO_DATE).fill_null(False), None)
+        times = parse_times(cells, layout.date_order, layout.timezone, layout.source.utc)
+        undated = [
+            text for text in cells.filter(times.is_null()).drop_nulls().unique() if flag_of("cancelled", text) != "no"
+        ]
+        tests.append(pl.col("cancelled_at").is_in(undated))
+        dated = pl.lit(times.dt.date())
+    return pl.coalesce(dated, pl.when(pl.any_horizontal(tests)).then(DAY)) if tests else dated
 
 
-def _money(present: set[str]) -> list[pl.Expr]:
-    """Each line's total and discount. Figures given for a whole order are shared among its lines."""
-    units = pl.col("quantity").fill_null(1)
-    nothing = pl.lit(None, pl.Float64)
-    line = (
-        pl.col("amount") if "amount" in present else units * pl.col("unit_price") if "unit_price" in present else None
-    )
-    order = pl.coalesce("order_id", pl.format("line {}", LINE))
-    weight = (line if line is not None else units).abs().fill_null(0) + 1e-9
-    share = weight / weight.sum().over(order, "buyer_id")
-    discount = pl.col("discount").abs() if "discount" in present else nothing
-    if "order_discount" in present and "discount" not in present:
-        discount = pl.col("order_discount").abs() * share
-        line = line if line is None else pl.when(line > 0).then((line - discount.fill_null(0)).clip(0)).otherwise(line)
-    if line is None:
-        line = (
-            (pl.col("order_total").max().over(order, "buyer_id") * share).round(6)
-            if "order_total" in present
-            else nothing
-        )
-    return [line.alias("amount"), discount.alias("discount")]
-
-
-def _checks(raw: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> list[tuple[pl.Expr, str, pl.Expr]]:
+def _checks(raw: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> list[Check]:
     """Tests that keep a row from being an event, each with its reason and a detail. The first that holds counts."""
-    present, blank = set(raw.columns), pl.lit("")
-
-    def written(name: str) -> pl.Expr:
-        return pl.col(f"written {name}").cast(pl.String).fill_null("").str.slice(0, 60)
-
+    blank, no_buyer = pl.lit(""), pl.col("buyer_id").is_null()
     checks = [(pl.col(BROKEN).is_not_null(), UNREADABLE, pl.format("does not fit the header's columns: {}", BROKEN))]
     if rows["time"].has_nulls():
-        no_time = pl.col("time").is_null()
+        no_time, time = pl.col("time").is_null(), _written("time")
+        labels = (time, *(pl.col(name) for name in ("buyer_id", "order_id", "item_id")))
+        is_total = pl.any_horizontal(each.str.contains(words.TOTAL).fill_null(False) for each in labels)
+        is_header = [
+            _written(name).str.strip_chars(" \ufeff") == layout.columns[name][0][:60]
+            for name in ("time", *NUMBER_FIELDS)
+            if f"written {name}" in rows.columns
+        ]
+        why = pl.when(time.str.contains(_NO_YEAR)).then(pl.lit("has no year")).otherwise(pl.lit("is not a date"))
         checks += [
-            (no_time & pl.col("buyer_id").is_null() & is_blank(written("time")), "blank or total row", blank),
-            (pl.col("buyer_id").is_null(), "no buyer", blank),
-            (no_time, UNREADABLE, pl.format("'{}' is not a date", written("time"))),
+            (pl.all_horizontal(is_header), "repeated header", blank),
+            (no_time & (is_total | (no_buyer & is_blank(time))), "blank or total row", blank),
+            (no_buyer, "no buyer", blank),
+            (no_time, UNREADABLE, pl.format("'{}' {}", time, why)),
         ]
     else:
-        checks.append((pl.col("buyer_id").is_null(), "no buyer", blank))
-    for name in sorted(present.intersection(NUMBER_FIELDS)):
-        if raw[name].dtype == pl.String:
-            unread = pl.col(name).is_null() & ~is_blank(written(name))
-            checks.append((unread, UNREADABLE, pl.format(f"{name} '{{}}' is not a number", written(name))))
+        checks.append((no_buyer, "no buyer", blank))
+    if "action 0" in raw.columns:
+        if layout.source.unpack:
+            checks.append((_written("action") == REPEATED, REPEATED, blank))
+        checks.append((pl.col("action") == "other", "another kind of event", blank))
+        checks.append((pl.col("action") == "refund", REFUND, blank))
+    for name in ("quantity", *MONEY, "refunded"):
+        if name in raw.columns and raw[name].dtype == pl.String:
+            unread = pl.col(name).is_null() & ~is_blank(_written(name))
+            checks.append((unread, UNREADABLE, pl.format(f"{name} '{{}}' is not a number", _written(name))))
     too_long = pl.col("buyer_id").str.len_bytes() > limits.ID_CHARACTERS
     checks.append((too_long, UNREADABLE, pl.lit(f"the buyer is longer than {limits.ID_CHARACTERS} characters")))
     checks.append((pl.col("merchant_id").is_null(), "no merchant", blank))
-    if "action" in present:
-        if layout.source.unpack:
-            checks.append((written("action") == REPEATED, REPEATED, blank))
-        checks.append((pl.col("action").is_null(), "another kind of event", written("action")))
-        checks.append((pl.col("action") == "refund", REFUND, blank))
-    if "status" in present:
-        unpaid = {*_UNPAID.split(), *map(simplified, layout.source.unpaid)}
-        paid = set(map(simplified, layout.source.paid))
-        words = {text: simplified(text.removeprefix("wc-")) for text in rows["status"].drop_nulls().unique()}
-        void = [text for text, word in words.items() if word in unpaid or (paid and word not in paid)]
-        checks.append((pl.col("status").is_in(void), VOID, pl.col("status")))
-    if "cancelled_at" in present:
-        checks.append((pl.col("cancelled_at").is_not_null(), VOID, blank))
-    if "refunded" in present:
-        total = pl.col("order_total" if "order_total" in present else "amount")
-        checks.append(((pl.col("refunded").abs() >= total - 0.005) & (total > 0), VOID, blank))
-    if present.intersection(NUMBER_FIELDS):
-        is_purchase = pl.col("action") == "purchase"
-        checks.append((is_purchase & ((pl.col("quantity") < 0) | (pl.col("amount") < 0)), REFUND, blank))
-        checks.append((is_purchase & (pl.col("quantity") == 0), "quantity of zero", blank))
+    if set(raw.columns).intersection(NUMBER_FIELDS):
+        stood = IS_PURCHASE & (pl.col("cancelled") > DAY).fill_null(True)
+        is_credit = (pl.col("quantity") < 0) | (pl.col("amount") < 0)
+        checks.append((IS_PURCHASE & is_credit, REFUND, blank))
+        checks.append((stood & (pl.col("quantity") == 0), "quantity of zero", blank))
     return checks
+
+
+def _written(name: str) -> pl.Expr:
+    return pl.col(f"written {name}").cast(pl.String).fill_null("").str.slice(0, 60)

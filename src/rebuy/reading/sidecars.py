@@ -1,13 +1,19 @@
 """The tables that may come with a log: buyer profiles, and pairs with their labels."""
 
+from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime
 
 import polars as pl
 
-from rebuy.reading.columns import matching
+from rebuy.reading.account import Account
+from rebuy.reading.columns import matching, named_headers
 from rebuy.reading.events import PAIR, SINGLE_MERCHANT
 from rebuy.reading.ids import parse_buyers, parse_ids
+from rebuy.reading.meanings import Vocabulary, checked_values
 from rebuy.reading.numbers import is_blank, parse_numbers, settle_decimal_mark
+from rebuy.reading.options import ReadOptions
+from rebuy.reading.rows import consent_of
 from rebuy.reading.sources import ANY_TABLE
 from rebuy.reading.table import Table
 from rebuy.support.errors import InputError, listing
@@ -25,6 +31,27 @@ _LABELS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
 def read_buyers(table: Table, in_log: Mapping[str, str], decimal: str | None) -> pl.DataFrame:
     """`buyer_id`, then `age` and `gender` where present, then any other columns."""
     return _one_row_each(_read(table, ("buyer_id", "age", "gender"), in_log, decimal), ["buyer_id"], table.name)
+
+
+def hear_consent(profiles: pl.DataFrame, options: ReadOptions, account: Account) -> None:
+    """A profile's no outweighs whatever the log says, and its yes counts where the log says nothing."""
+    vocabulary, rows = Vocabulary(ANY_TABLE, checked_values(options.values)), profiles.select("buyer_id", time=0)
+    for field in ("marketing", "opted_out"):
+        if (named := options.columns.get(field)) is not None:
+            headers = named_headers(profiles.columns, named) if named else []
+        else:
+            headers = [
+                each for entry in (field, *ANY_TABLE.columns[field]) for each in matching(profiles.columns, entry)
+            ]
+        for header in headers[:1]:
+            cells = parse_ids(profiles[header])
+            values = {text: vocabulary.read(field, header, text) for text in cells.drop_nulls().unique()}
+            account.values += Counter(values[text] for text in cells.drop_nulls())
+            meanings = [values[text].meaning if text else None for text in cells]
+            rows = rows.with_columns(pl.Series(f"{field} 0", meanings, pl.String))
+    if (words := consent_of(rows)) is not None:
+        account.hear_consent(words.with_columns(time=pl.when("refused").then(datetime.max).otherwise(datetime.min)))
+        account.report_unknown_values()
 
 
 def read_pairs(table: Table, in_log: Mapping[str, str], decimal: str | None) -> pl.DataFrame:
@@ -90,7 +117,7 @@ def numbers_or_text(column: pl.Series, where: str, decimal: str | None) -> pl.Se
     text = column.cast(pl.String)
     blank = text.to_frame("text").select(is_blank(pl.col("text"))).to_series()
     if (blank | text.str.contains(r"^\s*[-+\p{Sc}]*[0-9.,]+([eE][+-]?[0-9]+)?\s*\p{Sc}?\s*$")).all():
-        numbers = parse_numbers(text, decimal or settle_decimal_mark([text.to_frame()], where))
+        numbers = parse_numbers(text, decimal or settle_decimal_mark([text.to_frame()], where) or "point")
         if numbers.null_count() == blank.sum():
             return numbers
     return parse_ids(text)

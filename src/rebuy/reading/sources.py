@@ -21,19 +21,24 @@ class Source:
     """Where each field is. A buyer is taken from the first of its headers that the row has filled in."""
     has_order_rows: bool = False
     """Whether the fields of a whole order may be given on its first row only."""
-    unpaid: tuple[str, ...] = ()
-    """Statuses that mean no sale here, beyond the usual ones."""
-    paid: tuple[str, ...] = ()
-    """If given, the only statuses that mean a sale."""
+    total_wins: bool = False
+    """Whether an order's total is its revenue even where its lines have prices."""
+    statuses: Mapping[str, str] = field(default_factory=dict)
+    """Those whose meaning here is not the usual one, or not plain from their words."""
+    other_statuses: str | None = None
     actions: Mapping[str, str] = field(default_factory=dict)
+    other_actions: str | None = None
     date_order: str | None = None
     utc: bool = False
     unpack: Callable[[Table], Table] | None = None
     """Flattens a table whose rows are nested."""
     prepare: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     """Mends a batch whose columns already bear their fields' names."""
-    warning: str | None = None
     refusal: str | None = None
+
+
+def _one_by_one(headers: str) -> Headers:
+    return tuple(headers.split(", "))
 
 
 TMALL_LOG = Source(
@@ -69,9 +74,13 @@ SHOPIFY = Source(
         "refunded": ("Refunded Amount",),
         "status": ("Financial Status",),
         "cancelled_at": ("Cancelled at",),
-        "marketing": ("Accepts Marketing",),
+        "marketing": ("Accepts Marketing", "Accepts Email Marketing"),
+        "subtotal": ("Subtotal",),
+        "shipping": ("Shipping",),
+        "currency": ("Currency",),
     },
     has_order_rows=True,
+    statuses={"pending": "sale", "due": "sale"},  # cash on delivery, or on account
 )
 
 WOOCOMMERCE_PLUGIN = Source(
@@ -84,31 +93,31 @@ WOOCOMMERCE_PLUGIN = Source(
         "item_id": ("SKU",),
         "title": ("Item Name", "Product Name"),
         "category_id": ("Category",),
-        "quantity": ("Quantity",),
-        "order_total": ("Order Total Amount", "order_total"),
+        "quantity": ("Quantity", "Quantity (- Refund)"),
+        "unit_price": ("Item Cost",),
+        "order_total": ("Order Total Amount", "order_total", "Order Total Amount (- Refund)"),
+        "currency": ("Currency", "order_currency"),
         "refunded": ("Order Refund Amount",),
         "status": ("Order Status", "status"),
     },
     has_order_rows=True,
-    unpaid=("pending", "checkout-draft"),
+    total_wins=True,
+    statuses={"pending": "cancelled", "on-hold": "sale"},
     prepare=lambda rows: rows.with_columns(pl.col("buyer_id").replace(["0", "0.0"], None)),  # every guest is user 0
 )
 
 WOOCOMMERCE_BUILT_IN = Source(
     "WooCommerce analytics",
-    telling=("Date", "Order #", "Customer", "Net Sales|Items sold"),
+    telling=("Date", "Order #", "Customer", "Net Sales|N. Revenue|Items sold"),
     columns={
         "buyer_id": ("Customer",),
         "time": ("Date",),
         "order_id": ("Order #",),
         "quantity": ("Items sold",),
-        "amount": ("Net Sales",),
+        "amount": ("Net Sales", "N. Revenue", "Net Revenue"),
         "status": ("Status",),
     },
-    unpaid=WOOCOMMERCE_PLUGIN.unpaid,
-    prepare=lambda rows: rows.with_columns(pl.col("buyer_id").replace("Guest", None)),
-    warning="This WooCommerce export knows buyers by name only, so namesakes become one buyer. "
-    "An export plugin that gives emails is safer.",
+    statuses=WOOCOMMERCE_PLUGIN.statuses,
 )
 
 AMAZON = Source(
@@ -128,7 +137,9 @@ AMAZON = Source(
         "quantity": ("quantity-purchased", "quantity-shipped", "quantity"),
         "amount": ("item-price",),
         "status": ("order-status",),
+        "currency": ("currency",),
     },
+    statuses={"pending": "sale"},
 )
 
 AMAZON_ALL_ORDERS = Source(
@@ -148,6 +159,7 @@ ETSY_ORDERS = Source(
         "order_id": ("Order ID",),
         "quantity": ("Number of Items",),
         "amount": ("Order Total",),
+        "currency": ("Currency",),
         "status": ("Status",),
     },
     date_order="month-first",
@@ -164,6 +176,7 @@ ETSY_ITEMS = Source(
         "title": ("Item Name",),
         "quantity": ("Quantity",),
         "amount": ("Item Total",),
+        "currency": ("Currency",),
     },
     date_order="month-first",
     # "Full Name (user id)" becomes the user id, as in the orders file.
@@ -178,24 +191,29 @@ MAGENTO = Source(
         "time": ("Purchase Date",),
         "order_id": ("ID",),
         "amount": ("Grand Total (Base)",),
+        "order_total": ("Grand Total (Purchased)",),  # in the order's currency, as refunds are
         "refunded": ("Total Refunded",),
         "status": ("Status",),
     },
-    unpaid=("closed", "suspected fraud"),  # Magento closes an order by refunding it
+    # Magento closes an order by refunding it.
+    statuses=dict.fromkeys(("closed", "pending paypal"), "cancelled")
+    | dict.fromkeys(("pending", "on hold", "holded", "payment review", "paypal canceled reversal"), "sale"),
 )
 
 STRIPE = Source(
     "Stripe",
-    telling=("id", "Created date (UTC)|Created (UTC)", "Amount"),
+    telling=("Created date (UTC)|Created (UTC)", "Amount"),
     columns={
         "buyer_id": ("Customer Email", "Customer ID"),
         "time": ("Created date (UTC)", "Created (UTC)"),
         "order_id": ("id",),
-        "amount": ("Amount",),
-        "refunded": ("Amount Refunded",),
+        "amount": ("Converted Amount", "Amount"),
+        "refunded": ("Converted Amount Refunded", "Amount Refunded"),
+        "currency": ("Converted Currency", "Currency"),
         "status": ("Status",),
     },
-    paid=("paid", "succeeded", "partially refunded", "partial refund", "disputed"),
+    statuses=dict.fromkeys(("paid", "succeeded", "partially refunded", "partial refund", "disputed"), "sale"),
+    other_statuses="cancelled",
     utc=True,
 )
 
@@ -214,6 +232,7 @@ GA4 = Source(
         "quantity": ("items.quantity",),
         "amount": ("items.item_revenue", "ecommerce.purchase_revenue"),
     },
+    other_actions="other",
     utc=True,
     unpack=ga4.unpack,
 )
@@ -230,7 +249,43 @@ TAOBAO = Source(
         "amount": ("买家实际支付金额",),
         "status": ("订单状态",),
     },
-    unpaid=("交易关闭", "等待买家付款"),
+    statuses={"等待买家付款": "cancelled"},
+)
+
+SQUARE = Source(
+    "Square items",
+    telling=("Date", "Net Sales", "Transaction ID", "Event Type", "Customer ID"),
+    columns={
+        "buyer_id": ("Customer ID",),
+        "time": ("Date",),
+        "clock": ("Time",),
+        "action": ("Event Type",),
+        "order_id": ("Transaction ID",),
+        "item_id": ("SKU",),
+        "title": ("Item",),
+        "category_id": ("Category",),
+        "quantity": ("Qty",),
+        "amount": ("Net Sales",),
+        "discount": ("Discounts",),
+    },
+)
+
+EBAY = Source(
+    "eBay transactions",
+    telling=("Transaction date|Transaction creation date", "Type", "Order number", "Buyer username"),
+    columns={
+        "buyer_id": ("Buyer username",),
+        "time": ("Transaction date", "Transaction creation date"),
+        "action": ("Type",),
+        "order_id": ("Order number",),
+        "item_id": ("Item ID",),
+        "title": ("Item title",),
+        "quantity": ("Quantity",),
+        "amount": ("Item subtotal",),
+        "currency": ("Transaction currency",),
+    },
+    actions={"charge": "other"},
+    other_actions="other",
 )
 
 ANY_TABLE = Source(
@@ -243,6 +298,7 @@ ANY_TABLE = Source(
             "customer id|user id|client id|household id|member id|shopper id|visitor id|account id|cust id"
             "|customer number|customer no|customer code",
             "buyer|customer|user|client",
+            *_one_by_one("buyer username, username, kundennummer, customer name, buyer name, client name, full name"),
         ),
         "time": (
             "order date|order time|order datetime|order timestamp|order purchase timestamp|ordered at|purchase date"
@@ -250,9 +306,11 @@ ANY_TABLE = Source(
             "|transaction timestamp|sale date|event time|event timestamp",
             "timestamp|datetime|date|created at|created",
             "day|ts",
+            *_one_by_one("date created, order created at, placed at, paid at, bestelldatum, datum, fecha"),
         ),
         "merchant_id": ("seller id|shop id", "merchant|seller"),
         "action": ("action type|event type|event name|event|behavior type|behaviour type|behavior|behaviour",),
+        "type": ("type|transaction type|order type|record type|document type|entry type|activity|activity type|kind",),
         "order_id": (
             "order number|order no|invoice|invoice no|invoice id|invoice number",
             "basket id|order",
@@ -272,15 +330,40 @@ ANY_TABLE = Source(
             "line total|line amount|item total",
             "sales value|sales|revenue|total price",
             "total|total amount|spend|value|dollar value",
+            *_one_by_one("net sales, net amount, sales amount, betrag, umsatz, montant, importe"),
         ),
         "unit_price": ("price per unit|price each",),
         "price": ("price|sales price|sale price|item price|product price",),
         "order_total": ("order amount|order value|grand total",),
         "discount": ("discount amount|discounts",),
-        "status": ("order status", "financial status|payment status"),
+        "discount_rate": _one_by_one("discount percent, discount percentage, discount pct"),
+        "currency": _one_by_one("currency code, order currency, währung, devise, moneda"),
+        "status": (
+            "status|order status|order state|financial status|payment status|transaction status|refund status"
+            "|return status|bestellstatus|zahlungsstatus|statut|stato|estado del pedido",
+        ),
+        "cancelled": (
+            "cancelled|canceled|is cancelled|is canceled|order cancelled|cancelled flag|voided|void|is void|is voided"
+            "|is refunded|returned|is returned|storniert",
+        ),
+        "paid": ("is paid", "bezahlt"),
         "refunded": ("refunded amount|amount refunded|total refunded",),
-        "cancelled_at": ("canceled at",),
-        "marketing": ("accepts marketing|marketing consent|accepts email marketing",),
+        "cancelled_at": (
+            "canceled at",
+            *_one_by_one("cancelled on, canceled on, cancelled date, canceled date, cancel date, cancellation date"),
+        ),
+        "marketing": (
+            "accepts marketing|marketing consent|accepts email marketing",
+            *_one_by_one(
+                "email marketing consent, email consent, consent, marketing opt in, email opt in, newsletter opt in, "
+                "opt in, opted in, marketing permission, email marketing, newsletter, newsletter consent, "
+                "newsletter subscriber, newsletter subscribed, subscribed, email subscribed, is subscribed"
+            ),
+        ),
+        "opted_out": (
+            "opted out|opt out|email opt out|marketing opt out|unsubscribed|is unsubscribed|email unsubscribed"
+            "|do not email|do not contact",
+        ),
     },
 )
 
@@ -298,5 +381,7 @@ SOURCES = (
     STRIPE,
     GA4,
     TAOBAO,
+    SQUARE,
+    EBAY,
     ANY_TABLE,
 )

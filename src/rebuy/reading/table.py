@@ -27,6 +27,12 @@ class Table:
     batches: Callable[[Sequence[str]], Iterator[pl.DataFrame]]
     """The chosen columns, followed by `LINE` and `BROKEN`."""
     form: str = "table"
+    encoding: str | None = None
+    """If it is text, and not Unicode."""
+    data_set: str | None = None
+    """If it is one part of a table: what all the parts have in common."""
+    partitions: Sequence[str] = ()
+    """The columns that come from its path."""
 
     def whole(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
         columns = self.columns if columns is None else columns

@@ -14,7 +14,6 @@ from rebuy.support.errors import InputError
 DOUBLE_11 = date(2014, 11, 11)
 HORIZON = 180
 ACTIONS = {"0": "view", "1": "cart", "2": "purchase", "3": "favourite"}
-ACTIONS |= {f"{code}0": action for code, action in ACTIONS.items()}  # "2.0", once simplified
 
 _LOG_COLUMNS = ["user_id", "merchant_id", "item_id", "cat_id", "brand_id", "time_stamp", "action_type"]
 _PAIR = ["user_id", "merchant_id"]
@@ -25,6 +24,7 @@ class TmallFiles:
     logs: list[Table]
     buyers: pl.DataFrame | None
     pairs: pl.DataFrame | None
+    unused: list[str]
 
     def sidecars(self, buyers: Any, pairs: Any) -> tuple[Any, Any]:
         """The user's own tables, or else the competition's."""
@@ -54,6 +54,11 @@ def find_tmall(tables: Sequence[Table]) -> TmallFiles | None:
         logs,
         _with_unknowns_blank(pl.concat(buyers)) if buyers else None,
         pl.concat(pairs).filter(pl.col("label").ne_missing("-1")) if pairs else None,  # -1 marks mere history
+        [
+            table.name
+            for table in tables
+            if table.name not in {each.name for each in (*logs, *profiles, *labelled, *wanted)}
+        ],
     )
 
 

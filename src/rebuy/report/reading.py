@@ -1,6 +1,9 @@
 """How a log was read, in words."""
 
+from itertools import groupby
 from typing import Any
+
+from rebuy.support.errors import listing
 
 
 def short_reading(found: dict[str, Any]) -> str:
@@ -23,13 +26,22 @@ def long_reading(found: dict[str, Any]) -> str:
     for file in found["files"]:
         lines += [f"{file['name']}: {file['source']} ({file['form']})"]
         lines += [f"  {field:<15} {header}" for field, header in file["columns"].items()]
+        lines += [f"  Not used: {listing(file['unused_columns'], 100)}."] * bool(file["unused_columns"])
         lines += [f"  Dates: {file['date_format']}. Zone: {file['zone']}.", ""]
+    lines += [f"Passed over: {listing(found['unused'], 100)}.", ""] * bool(found["unused"])
+    for (field, header), values in groupby(found["values"], lambda value: (value["field"], value["header"])):
+        lines.append(f"Values of {header} ({field})")
+        for value in values:
+            is_rate = field == "currency" and value["meaning"][0].isdigit()
+            meaning = "times " * is_rate + value["meaning"] + " (a guess)" * value["is_guess"]
+            lines += counts({f"{value['text'][:60]}: {meaning}": value["rows"]})
+        lines.append("")
     lines += [
         f"From {found['first_day']} to {found['last_day']}",
         *counts({name: found[name] for name in ("orders", "buyers", "merchants")}),
     ]
     if found["revenue"] is not None:
-        lines.append(f"  {found['revenue']:>12,.2f}  revenue")
+        lines.append(f"  {found['revenue']:>12,.2f}  revenue {found['currency'] or ''}".rstrip())
     lines += [
         "",
         f"Of {found['rows']:,} rows",

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date
 from typing import Any, cast
 
 from pyspark.sql import DataFrame, SparkSession
@@ -14,7 +16,7 @@ from rebuy.pipeline.run import run as run_on_any_engine
 from rebuy.pipeline.scoring import COLUMNS
 from rebuy.pipeline.tasks import engine_class
 from rebuy.reading.events import Events
-from rebuy.reading.layout import ReadOptions
+from rebuy.reading.options import ReadOptions
 from rebuy.spark.engine import SparkEngine
 from rebuy.spark.log import SparkLog
 from rebuy.spark.reading import read_log
@@ -35,16 +37,20 @@ def read_events(
     timezone: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    values: Mapping[str, Mapping[str, Any]] | None = None,
+    last_day: str | date | None = None,
+    strict: bool = False,
 ) -> Events:
     """Read a log and keep its rows on the cluster.
 
     Args:
         log: A Spark DataFrame, or CSV or Parquet at any path that Spark can reach.
         spark: The session. By default the DataFrame's, the active one, or a new one on `local[*]`.
-        columns, buyers, pairs, timezone, date_order, decimal: As for `rebuy.read_events`.
+        columns, buyers, pairs, timezone, date_order, decimal, values, last_day, strict: As for `rebuy.read_events`.
     """
     spark = log.sparkSession if isinstance(log, DataFrame) else spark or session()
-    return read_log(spark, log, ReadOptions(dict(columns or {}), timezone, date_order, decimal), buyers, pairs)
+    options = ReadOptions(dict(columns or {}), timezone, date_order, decimal, None, dict(values or {}), strict=strict)
+    return read_log(spark, log, replace(options, last_day=str(last_day) if last_day else None), buyers, pairs)
 
 
 def features(

@@ -1,7 +1,9 @@
 """`read_events` for Spark: finding a log's files, and settling their layout on the driver."""
 
+import codecs
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -10,17 +12,17 @@ from urllib.parse import unquote
 from pyspark.sql import DataFrame, SparkSession
 
 from rebuy.reading.account import Account
-from rebuy.reading.collector import describe_file
-from rebuy.reading.days import usable_days
+from rebuy.reading.days import settle_days
 from rebuy.reading.events import Events
-from rebuy.reading.layout import ReadOptions, settle_layout
+from rebuy.reading.layout import settle_layouts
 from rebuy.reading.log import SHARD_ROWS, as_list, with_side_tables
+from rebuy.reading.options import ReadOptions
 from rebuy.reading.table import Table
 from rebuy.reading.tmall import TmallFiles, find_tmall
 from rebuy.spark.log import SparkLog
 from rebuy.spark.session import no_connect, refusing_bad_input
 from rebuy.spark.sharding import sharded
-from rebuy.spark.tables import as_table, list_files, open_files, stored_zones
+from rebuy.spark.tables import as_table, list_files, not_utf8, open_files, stored_zones, with_partitions
 from rebuy.support.errors import InputError
 
 _BYTES_PER_ROW = {".gz": 6, ".parquet": 8, ".pq": 8}
@@ -37,25 +39,29 @@ def read_log(
 ) -> Events:
     if not isinstance(spark, SparkSession):  # Connect's session is another class
         raise no_connect()
+    if options.encoding and codecs.lookup(options.encoding).name not in ("utf-8", "utf-8-sig", "ascii"):
+        raise not_utf8("The log")
     name, rows, size, tmall = _open(spark, log)
-    table = as_table(name, rows)
+    files = [] if isinstance(log, DataFrame) else rows.inputFiles()
+    rows, partitions = with_partitions(rows, files)
+    table, account = replace(as_table(name, rows), partitions=partitions), Account(options.strict)
     options = options.after(earlier, [table]) if earlier else options
-    layout = settle_layout(table, options)
+    (layout,) = settle_layouts([table], options, account)
     if layout.needs_whole_table or layout.source.unpack:
         raise InputError(f"In {name} ({layout.source.name}) an order's rows depend on each other. Use --engine local.")
     count = max(spark.sparkContext.defaultParallelism, ceil(size / SHARD_ROWS))
-    account = Account([describe_file(table, layout)])
-    files, zone = [] if isinstance(log, DataFrame) else rows.inputFiles(), spark.conf.get("spark.sql.session.timeZone")
+    zone = spark.conf.get("spark.sql.session.timeZone")
     is_instant = dict(rows.dtypes)[layout.columns["time"][0]] == "timestamp"
     if is_instant and not files and not options.timezone and zone not in ("UTC", "Etc/UTC", "GMT"):
         account.warn(f"Days are counted in UTC, not in the Spark session's {zone}. Give timezone= the shop's zone.")
     with refusing_bad_input(name):
         zones = stored_zones(spark, unquote(min(files))) if is_instant and files else {}
-        shards, digest = sharded(rows, layout, count, account, len(files) > 1, zones)
+        shards, digests = sharded(rows, layout, count, account, files, zones)
     buyers, pairs = (side.toArrow() if isinstance(side, DataFrame) else side for side in (buyers, pairs))
     if tmall:
         buyers, pairs = tmall.sidecars(buyers, pairs)
-    events = Events(SparkLog((), usable_days(digest, account), shards, count), account)
+    digest, stored = settle_days(digests, account, options.last_day)
+    events = Events(SparkLog((), digest, shards, count, stored=stored), account)
     return with_side_tables(events, options, buyers, pairs)
 
 

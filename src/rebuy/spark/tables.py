@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,6 +13,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import StringType, StructField, StructType
 
 from rebuy.reading.delimited import SEPARATORS
+from rebuy.reading.parts import MANAGED, NO_VALUE, partitions_of, refuse_managed
 from rebuy.reading.table import BROKEN, Table, numbered
 from rebuy.spark.session import refusing_bad_input
 from rebuy.support.errors import InputError
@@ -27,6 +29,11 @@ def list_files(spark: SparkSession, paths: Sequence[str]) -> dict[str, int]:
     with refusing_bad_input(", ".join(paths)):
         found = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(list(paths))
         sizes = {unquote(row.path): row.length for row in found.select("path", "length").collect()}
+    context: Any = spark.sparkContext
+    for path, (marker, kind) in product(paths, MANAGED.items()):
+        pattern = context._jvm.org.apache.hadoop.fs.Path(f"{path}/{marker}")
+        if pattern.getFileSystem(context._jsc.hadoopConfiguration()).globStatus(pattern):
+            refuse_managed(path, [kind])
     tables = {
         path: size
         for path, size in sorted(sizes.items())
@@ -53,6 +60,19 @@ def open_files(spark: SparkSession, paths: list[str]) -> DataFrame:
         names = [*reader.csv(paths[0]).columns, BROKEN]
         schema = StructType([StructField(name, StringType()) for name in names])
         return reader.csv(paths, schema, enforceSchema=False, columnNameOfCorruptRecord=BROKEN)
+
+
+def with_partitions(rows: DataFrame, files: Sequence[str]) -> tuple[DataFrame, list[str]]:
+    """The rows with each `name=value` of their paths as text. Spark's own reading would turn 007 into 7."""
+    names = dict.fromkeys(name for file in files for name in partitions_of(unquote(file)) if name not in rows.columns)
+
+    def decoded(text: Column) -> Column:
+        return sql.coalesce(sql.try_url_decode(sql.replace(text, sql.lit("+"), sql.lit("%2B"))), text)
+
+    for name in names:
+        value = decoded(sql.regexp_extract(decoded(sql.input_file_name()), f"/{name}=([^/]*)/", 1))
+        rows = rows.withColumn(name, sql.nullif(value, sql.lit(NO_VALUE)))
+    return rows, list(names)
 
 
 def stored_zones(spark: SparkSession, path: str) -> dict[str, str]:

@@ -9,6 +9,8 @@ _IN_PYTHON = {
     r'--column "(\w+)=([^"]*)"': r'columns={"\1": "\2"}',
     r"--column (\w+)=(HEADER|)": r'columns={"\1": "\2"}',
     r"--column\b": "columns",
+    r'--value "(\w+):([^"]*)=(\w+)"': r'values={"\1": {"\2": "\3"}}',
+    r"--(value|sheet)\b": r"\1s",
     r"--param\b": "params",
     r"--engine spark": "rebuy.spark",
     r"--engine local": "rebuy.read_events",
@@ -20,8 +22,8 @@ _IN_PYTHON = {
     r"--include-returned": "include_returned=True",
 }
 _ARGUMENTS = re.compile(
-    r"--(as-of|balance|budget|buyers|cost|date-order|decimal|device|folds|holdout|horizon|margin|memory|merchant|model|out|"
-    r"pairs|seed|sent|time-limit|timezone|top-k|top|uplift|who|window)\b"
+    r"--(as-of|balance|budget|buyers|cost|date-order|decimal|device|encoding|folds|holdout|horizon|last-day|margin|"
+    r"memory|merchant|model|out|pairs|seed|sent|time-limit|timezone|top-k|top|uplift|who|window)\b"
 )
 
 

@@ -13,7 +13,12 @@ def write_for_spreadsheet(frame: pl.DataFrame, path: Path) -> None:
 
     def as_text(name: str) -> pl.Expr:
         cell = pl.col(name)
+        # A spreadsheet that splits at semicolons or tabs honours quotes only at the start of a line.
+        if name != frame.columns[0]:
+            cell = cell.str.replace_all(r"([;\t\r\n]\s*)([=+\-@])", "$1'$2")
         risky = cell.str.contains(_FORMULA) & ~cell.str.contains(_NUMBER_OR_PHONE)
         return pl.when(risky).then("'" + cell).otherwise(cell).alias(name)
 
-    frame.with_columns(as_text(name) for name, kind in frame.schema.items() if kind == pl.String).write_csv(path)
+    texts = [name for name, kind in frame.schema.items() if kind == pl.String]
+    must_quote = any(frame[name].str.contains(r"[;\t]").any() for name in texts)
+    frame.with_columns(map(as_text, texts)).write_csv(path, quote_style="non_numeric" if must_quote else "necessary")

@@ -1,0 +1,136 @@
+"""Checking columns that were chosen by their headers against what they hold."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from rebuy.reading import words
+from rebuy.reading.columns import NUMBER_FIELDS, Columns
+from rebuy.reading.ids import parse_ids
+from rebuy.reading.meanings import Vocabulary, flag_of, status_of
+from rebuy.reading.money import MONEY
+from rebuy.reading.numbers import is_blank, parse_numbers
+from rebuy.reading.table import simplified
+from rebuy.support.errors import InputError, listing
+
+_MOST_KINDS = 12  # of rows, in a column of types
+_DATE = r"\d[-/.]\d+[-/.]\d|\d{4}.*\d:\d\d"
+
+
+@dataclass
+class Contents:
+    """Its methods change `columns`. They leave alone the fields that the user has `named`."""
+
+    name: str
+    sample: pl.DataFrame
+    columns: Columns
+    named: set[str]
+    decimal: str
+    guess: Callable[[str], None]
+
+    def drop_unreadable(self) -> None:
+        for field, headers in list(self.columns.items()):
+            for header in headers:
+                kind = self.sample.schema[header]
+                if not (kind.is_nested() or kind in (pl.Binary, pl.Object, pl.Duration)):
+                    continue
+                if field in ("buyer_id", "time", *self.named):
+                    raise InputError(
+                        f"Column {header} of {self.name} holds {kind}, not plain values. Save it as text or numbers."
+                    )
+                self._leave_out(field, header, "plain values")
+        for field in set(NUMBER_FIELDS).intersection(self.columns) - self.named - {"refunded"}:
+            cells = self._filled(header := self.columns[field][0])
+            numbers = parse_numbers(cells.str.strip_chars("% ") if "discount" in field else cells, self.decimal)
+            if 2 * numbers.count() < len(cells):
+                self._leave_out(field, header, f"numbers but text such as {cells.filter(numbers.is_null())[0][:30]!r}")
+
+    def sort_flags(self) -> None:
+        """A column called Refunded or Cancelled may hold yes and no, dates, or amounts."""
+        for field in {"cancelled", "refunded", "paid"}.intersection(self.columns) - self.named:
+            for header in list(self.columns[field]):
+                cells = self._filled(header).unique(maintain_order=True).head(200)
+                are_flags = [flag_of("cancelled", text) is not None for text in cells]
+                are_numbers = 2 * parse_numbers(cells, self.decimal).count() > len(cells)
+                if field == "paid":
+                    role = "paid" if all(are_flags) else None
+                elif re.search("amount|total", simplified(header)):
+                    role = "refunded" if are_numbers or cells.is_empty() else None
+                elif are_numbers and not all(are_flags):
+                    role = "refunded" if "refund" in simplified(header) else None
+                else:
+                    role = "cancelled_at" if cells.str.contains(_DATE).any() else "cancelled"
+                if role != field:
+                    self._remove(field, header)
+                    if role == "cancelled" or (role and role not in (*self.columns, *self.named)):
+                        self.columns[role] = [*self.columns.get(role, []), header]
+
+    def check_names(self) -> None:
+        buyer = self.columns["buyer_id"][0]
+        if "buyer_id" not in self.named and re.search("(?<!user)name$|^customer$", simplified(buyer)):
+            cells = self._filled(buyer)
+            if 2 * cells.str.contains(r"^\p{L}[^@\d]* \p{L}").sum() > len(cells):
+                self.guess(
+                    f"Buyers are known by name only, from {buyer}, so namesakes become one buyer. Emails are safer. "
+                    f'Settle it with --column "buyer_id={buyer}".'
+                )
+        header = self.columns.get("quantity", [""])[0]
+        multiplies = self.columns.keys() & {"price", "unit_price"} and "amount" not in self.columns
+        if multiplies and "quantity" not in self.named and re.match("numberof(?!items|units)", simplified(header)):
+            self.guess(
+                f'{header} is taken as the quantity. Settle it with --column "quantity={header}" or --column quantity='
+            )
+        sheet = re.split(r"[/\\]|\(sheet ", self.name)[-1]
+        says_what = self.columns.keys() & {"status", "action", "type", "cancelled", "cancelled_at", "refunded"}
+        if not says_what and re.search(r"(?i)refund|returns|cancel|storn|retour", sheet) and status_of(sheet) != "sale":
+            figures = [self.columns[name][0] for name in ("quantity", *MONEY) if name in self.columns]
+            if not any((parse_numbers(self.sample[header], self.decimal) < 0).any() for header in figures):
+                self.guess(f"By its name {self.name} may hold no sales, but its rows count as sales. If so, remove it.")
+
+    def settle_action(self, vocabulary: Vocabulary) -> str:
+        """Take a column such as Type as the action if it holds actions. Returns what an unknown action means."""
+        headers = self.columns.pop("type", [])
+        if "action" in (*self.columns, *self.named):
+            return "other"
+        for header in headers:
+            values = [
+                vocabulary.read("action", header, text) for text in self._filled(header).unique().sort().head(200)
+            ]
+            known = {value.meaning for value in values if not value.is_guess}
+            if "purchase" in known and (len(known) > 1 or vocabulary.given.get("action")):
+                self.columns["action"] = [header]
+                return "other" if known & {"view", "cart"} or vocabulary.given.get("action") else "purchase"
+            are_codes = all(value.text.isdigit() for value in values) and not self.columns.keys() & set(MONEY)
+            if 1 < len(values) <= _MOST_KINDS and (are_codes or known & {"view", "refund"}):
+                self.guess(
+                    f"{header} of {self.name} holds {listing(value.text for value in values)}, and may say what "
+                    f'each row is, but all rows count as purchases. Add --column "action={header}" with --value '
+                    '"action:TEXT=purchase", or ignore it with --column action='
+                )
+        return "other"
+
+    def has_continued_orders(self) -> bool:
+        """Whether some lines have a product or an order's number, but no time."""
+        lines = self.sample.filter(is_blank(pl.col(self.columns["time"][0]).cast(pl.String)))
+        cells = (
+            parse_ids(lines[self.columns[name][0]]) for name in ("order_id", "item_id", "title") if name in self.columns
+        )
+        return any((~each.str.contains(words.TOTAL)).any() for each in cells)
+
+    def _filled(self, header: str) -> pl.Series:
+        cells = self.sample[header].cast(pl.String).str.strip_chars()
+        return cells.filter(~cells.to_frame("x").select(is_blank(pl.col("x"))).to_series() & (cells != header))
+
+    def _leave_out(self, field: str, header: str, expected: str) -> None:
+        self._remove(field, header)
+        if field != "type":
+            self.guess(
+                f"{header} of {self.name} was left out: it holds no {expected}. Settle it with --column {field}="
+            )
+
+    def _remove(self, field: str, header: str) -> None:
+        self.columns[field] = [each for each in self.columns[field] if each != header]
+        if not self.columns[field]:
+            del self.columns[field]

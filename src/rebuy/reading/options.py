@@ -1,0 +1,59 @@
+"""What the user says about a log."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any
+
+from rebuy.reading.columns import named_headers
+from rebuy.reading.dates import DATE_ORDERS, check_timezone
+from rebuy.reading.meanings import checked_values
+from rebuy.reading.numbers import DECIMAL_MARKS
+from rebuy.reading.table import Table
+from rebuy.support.errors import InputError, require_choice
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The arguments of `read_events`."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    timezone: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    memory: str | float | None = None
+    values: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    encoding: str | None = None
+    sheets: Sequence[str] = ()
+    last_day: str | None = None
+    strict: bool = False
+
+    def __post_init__(self) -> None:
+        checked_values(self.values)
+        if self.timezone:
+            check_timezone(self.timezone)
+        if self.date_order:
+            require_choice("--date-order", self.date_order, DATE_ORDERS)
+        if self.decimal:
+            require_choice("--decimal", self.decimal, DECIMAL_MARKS)
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise InputError(f"Unknown --encoding {self.encoding}. Give a name such as utf-8 or cp1252.") from None
+        try:
+            date.fromisoformat(self.last_day or "2000-01-01")
+        except ValueError:
+            raise InputError(f"--last-day {self.last_day} is not a date. Write it as 2025-12-01.") from None
+
+    def after(self, earlier: Mapping[str, Any], tables: Sequence[Table]) -> "ReadOptions":
+        """These options, with an earlier run's zone and values, and those of its columns that the tables have."""
+        kept = {
+            name: header
+            for name, header in earlier["columns"].items()
+            if not header or all(named_headers(table.columns, header) for table in tables)
+        }
+        before = earlier.get("values", {})
+        values = {name: {**before.get(name, {}), **self.values.get(name, {})} for name in (*before, *self.values)}
+        timezone = self.timezone or earlier["timezone"]
+        return replace(self, columns=kept | dict(self.columns), timezone=timezone, values=values)

@@ -1,0 +1,157 @@
+"""No row is lost or doubled, and no buyer split, however a log is cut into files, sheets and parts."""
+
+import json
+import resource
+from pathlib import Path
+
+import polars as pl
+import pytest
+import xlsxwriter
+from saving import column, day, found, read, said, save
+
+from rebuy import InputError, inspect_log, read_events
+
+
+def workbook(**sheets):
+    with xlsxwriter.Workbook("log.xlsx") as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in rows.items() if isinstance(rows, dict) else enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return "log.xlsx"
+
+
+def test_sheets_that_differ_a_little_are_one_table_and_others_are_listed():
+    workbook(
+        old=[("Email", "Date", "Total"), ("a@x.org", "2024-01-01", 1)],
+        new=[("date", "EMAIL", "total", "Note"), ("2024-01-02", "b@x.org", 2, "gift")],
+        people=[("Email", "Created", "Town"), ("c@x.org", "2020-01-01", "Ulm")],
+    )
+    result = inspect_log(read_events("log.xlsx"))
+    assert (result["revenue"], result["unused"]) == (3, ["log.xlsx (sheet people)"]) and "--sheet" in result[
+        "warnings"
+    ][0]
+    assert column("amount", read_events("log.xlsx", sheets=["new"], strict=True)) == [2]
+
+
+def test_a_distant_cell_is_refused_before_loading():
+    workbook(orders={0: ("user", "date"), 1: ("a", "2024-01-01"), 900_000: [None] * 3000 + ["x"]})
+    with pytest.raises(InputError, match=r"stray cell.*900,001"):
+        read_events("log.xlsx")
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_stray_quotes_swallow_no_rows_and_real_ones_still_span_lines(separator):
+    titles = '"Big mug', "pot", 'shelf 12"', '"two\nlines"'
+    lines = (separator.join((f"b{n}", title, "2024-01-01")) for n, title in enumerate(titles))
+    assert column("buyer_id", read(separator.join(("user", "title", "date")), *lines)) == ["b0", "b1", "b2", "b3"]
+
+
+@pytest.mark.parametrize("number", ["7", ""])
+def test_an_orders_later_lines_belong_to_it_and_totals_do_not(number):
+    lines = (
+        "7,a,2024-01-01,mug,1",
+        f"{number},,,pot,2",
+        ",,,Subtotal,3",
+        "order_id,user,date,sku,total",
+        "8,b,2024-01-02,mug,4",
+    )
+    result = found("order_id,user,date,sku,total", *lines)
+    assert (result["orders"], result["revenue"]) == (2, 7)
+    assert result["left_out"] == {"blank or total row": 1, "repeated header": 1}
+
+
+def test_rows_may_all_end_early_but_one_cut_row_is_unreadable():
+    assert len(read("user,date,total,note", "a,2024-01-01,1,gift", "b,2024-01-01,2", "c,2024-01-01,3")) == 3
+    assert found("user,date,total", *["a,2024-01-01,10"] * 200, "b,2024-01-01")["left_out"] == {"unreadable": 1}
+
+
+def test_overlaps_count_once_across_files_and_are_named_within_one():
+    header, lines = "order_id,user,date,title,total", [f"{n},b{n},{day(n)},mug,5" for n in range(9)]
+    renamed = [line.replace("mug", "cup") for line in lines[3:]]
+    assert len(read_events([save("a.csv", header, *lines[:6]), save("b.csv", header, *renamed)])) == 9
+    assert "3 orders, such as 3, stand twice" in said(read(header, *lines[:6], *lines[3:]))
+    assert not said(read(header, *sorted(lines * 2)))
+
+
+def write_parts():
+    for seller, kind in (("007", "view"), ("007", "purchase"), ("a%2Fb c", "purchase")):
+        for part in range(2):
+            save(
+                f"log/seller={seller}/event={kind}/date=2024-01-01/part-{part}.csv",
+                "user,timestamp",
+                "a,2024-01-01 10:00",
+            )
+    return [("007", "purchase")] * 2 + [("007", "view")] * 2 + [("a/b c", "purchase")] * 2
+
+
+@pytest.mark.parametrize("engine", ["local", "spark"])
+def test_partitions_are_columns_and_parts_do_not_overlap(engine, request):
+    reader = read_events
+    if engine == "spark":
+        request.getfixturevalue("spark")
+        from rebuy.spark import read_events as reader
+    expected = write_parts()
+    rows = reader("log").to_polars()
+    assert sorted(rows.select("merchant_id", pl.col("action").cast(str)).rows()) == expected
+    assert set(rows["time"].dt.hour()) == {10}
+    save("log/_delta_log/0.json", "{}")
+    with pytest.raises(InputError, match="Delta table"):
+        reader("log")
+
+
+def test_hundreds_of_files_need_few_descriptors():
+    for n in range(150):
+        save(f"log/{n}.csv", "user,date", f"b{n},{day(n)}")
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 60, limit[1]))
+    try:
+        assert len(read_events("log")) == 150
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limit)
+
+
+def test_a_short_file_follows_the_others_order_of_dates():
+    files = save("a.csv", "user,date", "a,01/13/2024"), save("b.csv", "user,date", "a,02/03/2024")
+    assert str(read_events(files).last_day) == "2024-02-03"
+
+
+@pytest.mark.parametrize("spelling", ["{:05}", "{}.0", "c{}@x.org"])
+def test_ids_that_differ_between_files_are_named(spelling):
+    first = save("a.csv", "user,date", *(f"{n},2024-01-01" for n in range(1, 20)))
+    second = save("b.csv", "user,date", *(f"{spelling.format(n)},2024-01-02" for n in range(1, 20)))
+    assert "repeats between the files are lost" in said(read_events([first, second]))
+    assert not said(read_events([first, save("b.csv", "user,date", *(f"{n},2024-01-02" for n in range(15, 40)))]))
+
+
+def test_files_use_the_id_that_they_share():
+    files = save("a.csv", "email,user_id,date", "a@x.org,5,2024-01-01"), save("b.csv", "user_id,date", "5,2024-01-02")
+    assert column("buyer_id", read_events(files)) == ["5", "5"]
+
+
+def test_placeholders_are_nobody():
+    events = read("email,user_id,date", "noemail@shop.org,5,2024-01-01", "Guest,,2024-01-01", "new@x.org,6,2024-01-01")
+    assert column("buyer_id", events) == ["5", "new@x.org"] and "'Guest' (1)" in said(events)
+    lines = "user_id,date", *(f"{n * (n % 2)},{day(n)}" for n in range(20))
+    assert '"buyer_id:0=guest"' in said(read(*lines))
+    assert found(*lines, values={"buyer_id": {"0": "guest"}})["buyers"] == 10
+    assert found(*lines, values={"buyer_id": {"0": "buyer"}}, strict=True)["buyers"] == 11
+
+
+def test_records_inside_a_json_document():
+    document = {"page": 1, "tags": [], "data": {"orders": [{"user": "a", "date": "2024-01-01"}] * 2}}
+    for indent in (None, 2):
+        assert len(read(json.dumps(document, indent=indent))) == 2
+
+
+def test_a_legacy_encoding_is_a_guess_that_a_flag_settles():
+    lines = "user,date,title", *["a,2024-01-01,mug"] * 5000, *["b,2024-01-01,Чайник заварочный"] * 3
+    events = read_events(save("log.csv", *lines, encoding="cp1251"))
+    assert column("title", events)[-1] == "Чайник заварочный" and "--encoding cp1251" in said(events)
+    events = read_events(save("log.csv", *lines, encoding="koi8-r"), encoding="koi8-r", strict=True)
+    assert column("title", events)[-1] == "Чайник заварочный"
+
+
+def test_a_missing_header_is_named():
+    with pytest.raises(InputError, match="no header row"):
+        read("a,2024-01-01,5", "b,2024-01-02,6")

@@ -1,0 +1,166 @@
+"""What is a sale, who may be contacted, and the account of both."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import exports
+import polars as pl
+import pytest
+from logs import WINDOW, random_log, read_csv, rebuy
+from saving import column, found, read, said, save
+
+from rebuy import InputError, read_events
+from rebuy.support.spreadsheets import write_for_spreadsheet
+
+NO_SALES = (
+    "Canceled - out of stock|CANCELLED_BY_SELLER|PaymentFailed|Refund issued|Not paid|Awaiting bank wire payment|"
+    "Rückerstattet|Annulée|Remboursé|Cancelado|Rimborsato|Geannuleerd|Отменён|已取消|wc-failed"
+)
+SALES = "Partially refunded|Teilweise erstattet|Not returned|Unshipped|Livré|Payment accepted|Bezahlt|交易成功"
+
+
+def test_statuses_are_known_by_their_words():
+    events = read("buyer_id,time,status", *(f"{each},2024-01-01,{each}" for each in f"{NO_SALES}|{SALES}".split("|")))
+    assert column("buyer_id", events) == SALES.split("|") and not said(events)
+
+
+def test_an_unknown_status_is_a_guess_that_a_flag_settles():
+    lines = "buyer_id,time,status", "a,2024-01-01,X7", "b,2024-01-01,X7", "c,2024-01-01,Refund requested"
+    assert len(events := read(*lines)) == 3
+    assert "'X7' (2), 'Refund requested' (1)" in said(events) and '--value "status:X7=' in said(events)
+    assert "--strict" in rebuy("inspect", "log.csv", "--strict", status=2).stderr
+    flags = "--value", "status:x7=cancelled", "--value", "status:Refund requested=sale", "--strict", "--json"
+    settled = json.loads(rebuy("inspect", "log.csv", *flags).stdout)
+    assert settled["orders"] == 1
+    assert [(each["text"], each["rows"], each["meaning"]) for each in settled["values"]] == [
+        ("X7", 2, "cancelled"),
+        ("Refund requested", 1, "sale"),
+    ]
+
+
+@pytest.mark.parametrize("value", ["status", "status:x=gone", "colour:red=sale", "currency:JPY=cheap"])
+def test_a_wrong_value_flag_is_named(value):
+    assert "--value" in rebuy("inspect", save("log.csv", "buyer_id,time"), "--value", value, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("headers", "standing", "undone"),
+    [
+        ("is_cancelled", "0", "1"),
+        ("Returned", "N", "Y"),
+        ("refunded", "0.0", "1.0"),
+        ("refunded", "2.50", "9"),
+        ("Storniert", "Nein", "Ja"),
+        ("paid", "true", "false"),
+        ("Cancelled", "", "2024-01-01 09:00"),
+        ("cancelled_at", "NULL", "2024-01-01"),
+        ("cancelled_at", "0000-00-00", "yes"),
+        ("order_status,payment_status", "Shipped,Paid", "Shipped,Chargeback"),
+        ("Transaction Type", "Sale", "Return"),
+    ],
+)
+def test_any_column_can_say_that_a_row_is_no_sale(headers, standing, undone):
+    events = read(f"buyer_id,time,amount,{headers}", f"a,2024-01-01,9,{standing}", f"b,2024-01-01,9,{undone}")
+    assert column("buyer_id", events) == ["a"] and not said(events)
+
+
+def test_a_type_column_is_an_action_only_if_it_holds_actions():
+    rows = "buyer_id,time,type", "a,2024-01-01,{}", "b,2024-01-01,{}"
+    assert column("action", read(*"\n".join(rows).format("Buy", "click").split())) == ["purchase", "view"]
+    assert len(products := read(*"\n".join(rows).format("Basket", "Vase").split())) == 2 and not said(products)
+    assert '--column "action=type"' in said(read(*"\n".join(rows).format(3, 4).split()))
+    settled = read_events("log.csv", columns={"action": "type"}, values={"action": {"4": "purchase", "3": "cart"}})
+    assert column("action", settled) == ["cart", "purchase"]
+
+
+def test_square_ebay_and_magento():
+    square = found(
+        "Date,Time,Item,Qty,Gross Sales,Discounts,Net Sales,Transaction ID,Event Type,Customer ID",
+        "2024-01-01,09:00:00,Tea,2,$8.00,-$1.00,$7.00,t1,Payment,A",
+        "2024-01-02,09:00:00,Tea,-2,-$8.00,$1.00,-$7.00,t2,Refund,A",
+    )
+    ebay = found(
+        "Transaction creation date,Type,Order number,Buyer username,Item ID,Quantity,Item subtotal",
+        *(f'"Jan 1, 2024",{kind},1-1,a,{cells}' for kind, cells in (("Order", "9,1,7"), ("Hold", "--,--,--"))),
+    )
+    magento = found(
+        "ID,Purchase Date,Grand Total (Base),Grand Total (Purchased),Status,Customer Email,Total Refunded",
+        "1,2024-01-01,7,1000,Complete,a@x.org,100",
+        "2,2024-01-01,7,5,Complete,b@x.org,5",
+        "3,2024-01-01,7,7,Pending PayPal,c@x.org,0",
+    )
+    assert [(each["orders"], each["revenue"], each["warnings"]) for each in (square, ebay, magento)] == [(1, 7, [])] * 3
+
+
+def test_only_a_known_yes_may_be_contacted():
+    yes, others = ["Ja", "TRUE", "1.0", "t", "subscribed"], ["Nein", "opted out", "0.0", "f", "-1", "maybe", ""]
+    events = read("buyer_id,time,Newsletter", *(f"[{each}],2024-01-01,{each}" for each in yes + others))
+    assert events.not_to_contact() == sorted(f"[{each}]" for each in others) and "'maybe' (1)" in said(events)
+    assert "[maybe]" not in read_events("log.csv", values={"consent": {"maybe": "yes"}}).not_to_contact()
+    leaving = read(
+        "buyer_id,time,unsubscribed", "a,2024-01-01,", "b,2024-01-01,yes", "c,2024-01-01,no", "d,2024-01-01,?"
+    )
+    assert leaving.not_to_contact() == ["b", "d"]
+    assert read("buyer_id,time", "a,2024-01-01").not_to_contact() == []
+
+
+def test_a_profiles_consent_reaches_the_contact_list():
+    log = random_log(actions=("purchase",))
+    profiles = log.select(pl.col("buyer_id").unique().sort()).with_columns(
+        accepts_marketing=pl.when(pl.int_range(pl.len()) % 2 == 0).then(pl.lit("oui")).otherwise(pl.lit("non"))
+    )
+    log.write_csv("log.csv"), profiles.write_csv("buyers.csv")
+    rebuy("run", "log.csv", "--buyers", "buyers.csv", "--window", WINDOW, "--families", "counts", "--model", "logistic")
+    rebuy("target", "rebuy-out", "--top", 500, "--include-returned")
+    contacted = read_csv("rebuy-out/contact.csv").join(profiles, on="buyer_id")
+    assert set(contacted["accepts_marketing"]) == {"oui"}
+
+
+def test_inspect_lists_what_it_did_not_use():
+    save("export/orders.csv", "email,date,colour,status", "a@x.org,2024-01-01,red,paid")
+    save("export/notes.docx", "text")
+    shown = rebuy("inspect", "export").stdout
+    assert "Not used: colour." in shown and "Passed over: export/notes.docx." in shown and "1  paid: sale" in shown
+
+
+GUESSED = (
+    "Customer Name;Date;Item;Qty;Price;Currency;Status;Discount\n"
+    "Zoë Müller;13/01/2024;mug;2;4,50;EUR;X7;SAVE\nAl Bo;02/01/2024;pot;1;900;JPY;paid;\n"
+    "Al Bo;01/01/2024;pot;1;9;EUR;paid;\n"
+)
+
+
+@pytest.mark.parametrize("content", [GUESSED.encode("cp1252"), *(export().encode() for export in exports.SOURCES)])
+def test_a_saved_reading_is_the_same_without_a_guess(content):
+    Path("log.csv").write_bytes(content)
+    Path("rebuy.toml").write_text("# mine\nhorizon = 45\n[run]\nseed = 3\n")
+    first = json.loads(rebuy("inspect", "log.csv", "--save", "--json").stdout)
+    again = json.loads(rebuy("inspect", "log.csv", "--strict", "--json").stdout)
+    for key in ("orders", "buyers", "revenue", "first_day", "last_day", "left_out", "currency"):
+        assert again[key] == first[key]
+    assert again["files"][0]["columns"] == first["files"][0]["columns"]
+    assert Path("rebuy.toml").read_text().startswith("# mine\nhorizon = 45\n")
+
+
+def test_a_saved_reading_settles_a_later_export_that_is_too_short_to_show_it():
+    rebuy("inspect", save("a.csv", "user;date;total", "a;13/01/2024;1,50"), "--save")
+    later = json.loads(rebuy("inspect", save("b.csv", "user;date;total", "a;01/02/2024;1.250"), "--json").stdout)
+    assert (later["first_day"], later["revenue"]) == ("2024-02-01", 1250)
+
+
+def test_strict_is_an_argument_in_python():
+    with pytest.raises(InputError, match=r'values=\{"status": \{"X7": "MEANING"\}\}'):
+        read("buyer_id,time,status", "a,2024-01-01,X7", strict=True)
+
+
+def test_inspect_survives_an_output_that_lacks_the_logs_letters(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    command = [sys.executable, "-m", "rebuy", "inspect", save("log.csv", exports.taobao())]
+    assert b"Taobao" in subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def test_a_semicolon_does_not_free_a_formula():
+    write_for_spreadsheet(pl.DataFrame({"buyer_id": ["a;=1+1;"], "reason": ["b;=2"], "rank": [1]}), Path("out.csv"))
+    assert Path("out.csv").read_text().splitlines()[1] == '"a;=1+1;","b;\'=2",1'
