@@ -3,7 +3,9 @@
 import json
 import resource
 from pathlib import Path
+from uuid import UUID
 
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -155,3 +157,25 @@ def test_a_legacy_encoding_is_a_guess_that_a_flag_settles():
 def test_a_missing_header_is_named():
     with pytest.raises(InputError, match="no header row"):
         read("a,2024-01-01,5", "b,2024-01-02,6")
+
+
+def test_an_overlap_cancels_no_more_than_it_says():
+    header, both = "order_id,user,date,sku,status", ["1,a,2024-01-01,mug,paid", "1,a,2024-01-01,pot,returned"]
+    files = [
+        save(f"part{n}.csv", header, *both, f"2,b,2024-01-02,tea,{status}")
+        for n, status in enumerate(("unpaid", "paid"))
+    ]
+    assert sorted(column("item_id", read_events(files))) == ["mug", "tea"]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.to_datetime(["2024-04-01 00:30+05:30"] * 2),
+        pd.period_range("2024-04-01", periods=2),
+        [pd.Timestamp("2024-04-01 00:30+02:00"), pd.Timestamp("2024-04-02 00:30+01:00")],
+    ],
+)
+def test_pandas_times_and_ids_of_unusual_types(times):
+    events = read_events(pd.DataFrame({"user": [UUID(int=7)] * 2, "date": times}))
+    assert str(events.first_day) == "2024-04-01" and column("buyer_id", events) == [str(UUID(int=7))] * 2

@@ -16,14 +16,40 @@ from rebuy.support.spreadsheets import write_for_spreadsheet
 
 NO_SALES = (
     "Canceled - out of stock|CANCELLED_BY_SELLER|PaymentFailed|Refund issued|Not paid|Awaiting bank wire payment|"
-    "Rückerstattet|Annulée|Remboursé|Cancelado|Rimborsato|Geannuleerd|Отменён|已取消|wc-failed"
+    "Rückerstattet|Annulée|Remboursé|Cancelado|Rimborsato|Geannuleerd|"
+    "Отменён|已取消|wc-failed|Not yet paid|Niet betaald|"
+    "Partially paid - cancelled"
 )
-SALES = "Partially refunded|Teilweise erstattet|Not returned|Unshipped|Livré|Payment accepted|Bezahlt|交易成功"
+SALES = "Partially refunded|Not returned|Unshipped|Livré|Payment accepted|Nicht storniert|交易成功"
 
 
 def test_statuses_are_known_by_their_words():
     events = read("buyer_id,time,status", *(f"{each},2024-01-01,{each}" for each in f"{NO_SALES}|{SALES}".split("|")))
     assert column("buyer_id", events) == SALES.split("|") and not said(events)
+
+
+@pytest.mark.parametrize("status", ["Not confirmed", "Quote sent", "Return window closed", "Delivery failed", "未完成"])
+def test_an_unclear_status_is_not_decided_in_silence(status):
+    assert status in said(read("buyer_id,time,status", f"a,2024-01-01,{status}"))
+
+
+@pytest.mark.parametrize("kinds", [("Order", "Collect"), ("Payment", "Transfer"), ("Payment", "Credit")])
+def test_ways_to_pay_or_deliver_are_not_actions(kinds):
+    assert len(read("buyer_id,time,type", *(f"a,2024-01-01,{kind}" for kind in kinds))) == 2
+
+
+@pytest.mark.parametrize(
+    ("headers", "willing", "unwilling"),
+    [
+        ("buyer_accepts_marketing", "true", "false"),
+        ("unsubscribed_at", "", "2024-02-01"),
+        ("opt out", "no", "suppressed"),
+        ("newsletter,email opt in,sms consent", "yes,yes,no", "no,yes,yes"),
+    ],
+)
+def test_consent_under_other_headers(headers, willing, unwilling):
+    events = read(f"buyer_id,time,{headers}", f"a,2024-01-01,{willing}", f"b,2024-01-01,{unwilling}")
+    assert events.not_to_contact() == ["b"] and not said(events)
 
 
 def test_an_unknown_status_is_a_guess_that_a_flag_settles():
@@ -59,6 +85,11 @@ def test_a_wrong_value_flag_is_named(value):
         ("cancelled_at", "0000-00-00", "yes"),
         ("order_status,payment_status", "Shipped,Paid", "Shipped,Chargeback"),
         ("Transaction Type", "Sale", "Return"),
+        ("type", "Sale", "Voided"),
+        ("cancelled", "0", "-1"),
+        ("refunded", "1.00", "9.00"),
+        ("return status", "Rejected", "Returned"),
+        ("state", "complete", "canceled"),
     ],
 )
 def test_any_column_can_say_that_a_row_is_no_sale(headers, standing, undone):

@@ -15,7 +15,7 @@ from rebuy.reading.meanings import Value
 
 _ENOUGH_REPEATS, _ENOUGH_DAYS = 100, 21
 _ABSURD_SHARE, _ABSURD_MULTIPLE, _LEAST_ORDERS = 0.05, 10, 20
-_SUSPECT_ID, _SUSPECT_MULTIPLE = r"0+(\.0)?|-\d+|9{4,}|(test|x+|dummy)(@.*)?", 5
+_SUSPECT_ID, _SUSPECT_MULTIPLE = r"[0-]+(\.0)?|-\d+|9{4,}|(test|x+|dummy)(@.*)?", 5
 # Saved as absent, so that a column which was passed over or given another role is not claimed again.
 _NEVER_GUESSED_LATER = ("merchant_id", "action", "quantity", "amount", "price", "discount", "refunded")
 _MOST_VALUES = 200  # of one column

@@ -13,7 +13,7 @@ from rebuy.support.progress import logger
 
 UNREADABLE, VOID = "unreadable", "cancelled, failed or fully refunded order"
 _CONSEQUENCES = {
-    "status": "rebuy does not know these statuses in {header}, and counts them as sales",
+    "status": "rebuy does not know these statuses in {header}, and takes them as {meaning}",
     "action": "rebuy does not know these actions in {header}, and takes them as {meaning}",
     "marketing": "rebuy does not know these answers in {header}, so those buyers will not be contacted",
     "opted_out": "rebuy does not know these answers in {header}, so those buyers will not be contacted",

@@ -25,7 +25,7 @@ class Collector:
 
     def add(self, table: Table, layout: Layout) -> None:
         number = self._data_sets.setdefault(table.data_set or len(self._data_sets), len(self._data_sets))
-        self._sources[number] = layout.source.name
+        self._sources[number] = layout.source.name + " lines" * bool(layout.columns.keys() & {"item_id", "title"})
         batches = [table.whole(layout.headers)] if layout.needs_whole_table else table.batches(layout.headers)
 
         def prepare(batch: pl.DataFrame) -> tuple[BatchAccount, pl.Series, pl.DataFrame, dict[int, Stored]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from rebuy.reading import words
 from rebuy.reading.sources import ANY_TABLE, SOURCES, Headers, Source
 from rebuy.reading.table import IsKnown, Table, simplified
 from rebuy.support.errors import InputError, listing, require_choice
@@ -14,12 +15,12 @@ NUMBER_FIELDS = (
 )  # fmt: skip
 DECIDING_FIELDS = ("action", "status", "cancelled", "paid", "marketing", "opted_out", "currency")
 FIELDS = ("buyer_id", "time", "clock", *ID_FIELDS, "title", *NUMBER_FIELDS, *DECIDING_FIELDS, "cancelled_at")
-_CLAIMED_BY_NAME = [name for name in FIELDS if name not in ("status", "cancelled", "opted_out", "subtotal", "shipping")]
 _MONEY_FIELDS = ("amount", "unit_price", "price", "order_total")
 _SIDE_HEADERS = ("label", "prob", "age", "age range", "gender", "activity log")
 
 # A buyer is the first of its headers that a row has filled in. Of the others, any can cancel a sale or a contact.
-_WITH_SEVERAL_HEADERS = ("buyer_id", "status", "cancelled", "opted_out", "type")
+_WITH_SEVERAL_HEADERS = ("buyer_id", "status", "cancelled", "marketing", "opted_out", "type", "state")
+_CLAIMED_BY_NAME = [name for name in FIELDS if name not in (*_WITH_SEVERAL_HEADERS[1:], "subtotal", "shipping")]
 _NOT_UNITS = "order|purchase|previous|prior|visit|day|month|year|child|review|instal|payment|return|session|transaction"
 _LOOKS_LIKE_DATA = r"^(\d{4}-?\d\d-?\d\d|\d\d?[/.]\d\d?[/.]\d\d)"
 
@@ -65,7 +66,7 @@ def named_headers(headers: Sequence[str], wanted: str) -> list[str]:
 
 
 def map_columns(table: Table, source: Source, overrides: Mapping[str, str]) -> Columns:
-    """Under `type` are the columns that may hold actions; their contents decide."""
+    """Under `type` and `state` are the columns that may hold actions and statuses; their contents decide."""
     name, headers, columns = table.name, table.columns, Columns()
     for field, wanted in overrides.items():
         require_choice("field in --column", field, FIELDS)
@@ -78,6 +79,8 @@ def map_columns(table: Table, source: Source, overrides: Mapping[str, str]) -> C
             _split_date_and_clock(offered, columns)
             _claim(name, offered, {field: (field,) for field in _CLAIMED_BY_NAME}, columns, source)
         _claim(name, offered, source.columns, columns, source)
+    free = [header for header in headers if not any(header in taken for taken in columns.values())]
+    columns = consent_columns(free) | columns
     for field in ("buyer_id", "time"):
         if not columns.get(field):
             if any(re.match(_LOOKS_LIKE_DATA, header) for header in headers):
@@ -96,7 +99,18 @@ def map_columns(table: Table, source: Source, overrides: Mapping[str, str]) -> C
             )
     if source is ANY_TABLE and not overrides.keys() & {"amount", "quantity"}:
         _check_amount_is_money(name, columns)
-    return {field: columns[field] for field in (*FIELDS, "type") if columns.get(field)}
+    return {field: columns[field] for field in (*FIELDS, "type", "state") if columns.get(field)}
+
+
+def consent_columns(headers: Sequence[str]) -> Columns:
+    columns: Columns = {}
+    for header in headers:
+        name = simplified(header)
+        field = next((field for field, pattern in words.CONSENT_HEADERS.items() if pattern.search(name)), None)
+        is_when = field == "marketing" and re.search("date|time|edat$|edon$|updated", name)
+        if name == "marketing" or (field and not (is_when or words.NOT_EMAIL_CONSENT.search(name))):
+            columns.setdefault(field or "marketing", []).append(header)
+    return columns
 
 
 def _claim(

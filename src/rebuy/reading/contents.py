@@ -9,7 +9,7 @@ import polars as pl
 from rebuy.reading import words
 from rebuy.reading.columns import NUMBER_FIELDS, Columns
 from rebuy.reading.ids import parse_ids
-from rebuy.reading.meanings import Vocabulary, flag_of, status_of
+from rebuy.reading.meanings import CANCELLED, Vocabulary, flag_of, status_of
 from rebuy.reading.money import MONEY
 from rebuy.reading.numbers import is_blank, parse_numbers
 from rebuy.reading.table import simplified
@@ -51,21 +51,27 @@ class Contents:
         """A column called Refunded or Cancelled may hold yes and no, dates, or amounts."""
         for field in {"cancelled", "refunded", "paid"}.intersection(self.columns) - self.named:
             for header in list(self.columns[field]):
-                cells = self._filled(header).unique(maintain_order=True).head(200)
-                are_flags = [flag_of("cancelled", text) is not None for text in cells]
-                are_numbers = 2 * parse_numbers(cells, self.decimal).count() > len(cells)
-                if field == "paid":
-                    role = "paid" if all(are_flags) else None
-                elif re.search("amount|total", simplified(header)):
-                    role = "refunded" if are_numbers or cells.is_empty() else None
-                elif are_numbers and not all(are_flags):
-                    role = "refunded" if "refund" in simplified(header) else None
-                else:
-                    role = "cancelled_at" if cells.str.contains(_DATE).any() else "cancelled"
+                role = self._role_of(field, header)
                 if role != field:
                     self._remove(field, header)
                     if role == "cancelled" or (role and role not in (*self.columns, *self.named)):
                         self.columns[role] = [*self.columns.get(role, []), header]
+
+        for header in self.columns.pop("state", []):
+            if "status" not in self.named and any(status_of(text) == CANCELLED for text in self._distinct(header)):
+                self.columns["status"] = [*self.columns.get("status", []), header]
+
+    def _role_of(self, field: str, header: str) -> str | None:
+        cells = self._distinct(header)
+        are_numbers = 2 * parse_numbers(cells, self.decimal).count() > len(cells)
+        are_sums = are_numbers and not cells.str.contains(r"^-?[012](\.0)?$").all()
+        if field == "paid":
+            return "paid" if not are_sums and any(flag_of(field, text) == "yes" for text in cells) else None
+        if re.search("amount|total", simplified(header)):
+            return "refunded" if are_numbers or cells.is_empty() else None
+        if are_sums:
+            return "refunded" if "refund" in simplified(header) else None
+        return "cancelled_at" if cells.str.contains(_DATE).any() else "cancelled"
 
     def check_names(self) -> None:
         buyer = self.columns["buyer_id"][0]
@@ -95,15 +101,15 @@ class Contents:
         if "action" in (*self.columns, *self.named):
             return "other"
         for header in headers:
-            values = [
-                vocabulary.read("action", header, text) for text in self._filled(header).unique().sort().head(200)
-            ]
+            values = [vocabulary.read("action", header, text) for text in self._distinct(header).sort()]
             known = {value.meaning for value in values if not value.is_guess}
-            if "purchase" in known and (len(known) > 1 or vocabulary.given.get("action")):
+            if "purchase" in known and (known & {"view", "refund", "other"} or vocabulary.given.get("action")):
                 self.columns["action"] = [header]
                 return "other" if known & {"view", "cart"} or vocabulary.given.get("action") else "purchase"
             are_codes = all(value.text.isdigit() for value in values) and not self.columns.keys() & set(MONEY)
-            if 1 < len(values) <= _MOST_KINDS and (are_codes or known & {"view", "refund"}):
+            if 1 < len(values) <= _MOST_KINDS and (
+                are_codes or known & {"view", "refund"} or known >= {"purchase", "cart"}
+            ):
                 self.guess(
                     f"{header} of {self.name} holds {listing(value.text for value in values)}, and may say what "
                     f'each row is, but all rows count as purchases. Add --column "action={header}" with --value '
@@ -112,12 +118,21 @@ class Contents:
         return "other"
 
     def has_continued_orders(self) -> bool:
-        """Whether some lines have a product or an order's number, but no time."""
+        """Whether some lines lack the time, or the buyer or status that the line above of the same order has."""
+        if "order_id" in self.columns:
+            order = parse_ids(self.sample[self.columns["order_id"][0]])
+            for name in {"buyer_id", "status"}.intersection(self.columns):
+                is_filled = parse_ids(self.sample[self.columns[name][0]]).is_not_null()
+                if (~is_filled & is_filled.shift() & (order == order.shift())).any():
+                    return True
         lines = self.sample.filter(is_blank(pl.col(self.columns["time"][0]).cast(pl.String)))
         cells = (
             parse_ids(lines[self.columns[name][0]]) for name in ("order_id", "item_id", "title") if name in self.columns
         )
-        return any((~each.str.contains(words.TOTAL)).any() for each in cells)
+        return any((~each.str.contains(words.ONLY_TOTAL)).any() for each in cells)
+
+    def _distinct(self, header: str) -> pl.Series:
+        return self._filled(header).unique(maintain_order=True).head(200)
 
     def _filled(self, header: str) -> pl.Series:
         cells = self.sample[header].cast(pl.String).str.strip_chars()
@@ -125,7 +140,7 @@ class Contents:
 
     def _leave_out(self, field: str, header: str, expected: str) -> None:
         self._remove(field, header)
-        if field != "type":
+        if field not in ("type", "state"):
             self.guess(
                 f"{header} of {self.name} was left out: it holds no {expected}. Settle it with --column {field}="
             )

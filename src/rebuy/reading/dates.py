@@ -50,7 +50,7 @@ def settle_date_order(batches: Iterable[pl.Series], where: str, usual: str | Non
     """The one order that fits dates such as 03/04/2025 over the whole column; None if it has no such dates."""
     seen: Counter[str] = Counter()
     for values in batches:
-        if values.dtype not in (pl.String, pl.Categorical):
+        if values.dtype not in (pl.String, pl.Categorical, pl.Enum):
             return None
         starts = (
             values.cast(pl.String)

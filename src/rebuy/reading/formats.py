@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import polars as pl
@@ -56,11 +56,14 @@ def _from_pandas(data: Any, name: str) -> pl.DataFrame:
     columns = []
     for position, header in enumerate(column_names(name, [str(column) for column in data.columns])):
         column = data.iloc[:, position]
-        try:
-            columns.append(pl.Series(header, column))
-        except (ImportError, TypeError, ValueError, OverflowError):  # mixed objects, or no PyArrow
+        series = None
+        with suppress(ImportError, TypeError, ValueError, OverflowError, pl.exceptions.ComputeError):
+            series = pl.Series(header, column)  # it fails on mixed objects, on fixed offsets, and without PyArrow
+        has_own_offsets = series is not None and column.dtype == object and getattr(series.dtype, "time_zone", None)
+        if series is None or has_own_offsets or isinstance(series.dtype, pl.Object | pl.Binary | pl.BaseExtension):
             values = [None if absent else str(value) for value, absent in zip(column, column.isna(), strict=True)]
-            columns.append(pl.Series(header, values, pl.String))
+            series = pl.Series(header, values, pl.String)
+        columns.append(series)
     return pl.DataFrame(columns)
 
 

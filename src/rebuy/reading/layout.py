@@ -67,7 +67,10 @@ def settle_layouts(tables: Sequence[Table], options: ReadOptions, account: Accou
         table, time = tables[index], mapped[index]["time"][0]
         if options.date_order or (first := sample(index)[time]).dtype.is_nested():
             return options.date_order
-        if first.dtype not in (pl.String, pl.Categorical) or first.cast(pl.String).str.contains(r"^\d{3}").all():
+        if (
+            first.dtype not in (pl.String, pl.Categorical, pl.Enum)
+            or first.cast(pl.String).str.contains(r"^\d{3}").all()
+        ):
             return None
         times = (batch[time] for batch in table.batches([time]))
         return settle_date_order(times, f"column {time} of {table.name}", sources[index].date_order)

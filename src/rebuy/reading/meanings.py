@@ -12,23 +12,24 @@ from rebuy.reading.sources import Source
 from rebuy.reading.table import simplified
 from rebuy.support.errors import InputError, require_choice
 
-SALE, CANCELLED, UNCONVERTED, GUEST = "sale", "cancelled", "amount left out", "guest"
+SALE, CANCELLED, UNPAID, UNCONVERTED, GUEST = "sale", "cancelled", "unpaid", "amount left out", "guest"
 FLAGS = ("marketing", "opted_out", "cancelled", "paid")
 MEANINGS: dict[str, tuple[str, ...]] = {
-    "status": (SALE, CANCELLED),
+    "status": (SALE, CANCELLED, UNPAID),
     "action": ("purchase", "view", "cart", "favourite", "refund", "other"),
     **dict.fromkeys(FLAGS, ("yes", "no")),
     "buyer_id": (GUEST, "buyer"),
     "currency": (),
 }
 _SYNONYMS = {
-    "status": dict.fromkeys(("paid", "purchase"), SALE) | dict.fromkeys(("refunded", "unpaid", "failed"), CANCELLED),
+    "status": dict.fromkeys(("paid", "purchase"), SALE) | {"refunded": CANCELLED, "failed": UNPAID},
     "action": {"ignore": "other"},
 }
 # For a value that nothing explains. No doubt lets a buyer be contacted, and none erases a sale.
-_IF_UNKNOWN = {"status": SALE, "marketing": "no", "opted_out": "yes", "cancelled": "no", "paid": "yes"}
+_IF_UNKNOWN = {"marketing": "no", "opted_out": "yes", "cancelled": "no", "paid": "yes"}
 _DOLLARS = ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN")
 _SIGNS = {"€": "EUR", "£": "GBP", "US$": "USD", "CA$": "CAD", "C$": "CAD", "A$": "AUD", "R$": "BRL", "₹": "INR"}
+_SIGNS |= {"RS": "INR", "US DOLLAR": "USD", "EURO": "EUR"}
 _SHARED_SIGNS = {"$": _DOLLARS, "¥": ("JPY", "CNY"), "KR": ("SEK", "NOK", "DKK", "ISK"), "ZŁ": ("PLN",)}
 
 
@@ -50,45 +51,56 @@ class Vocabulary:
     """The one in which amounts are added up."""
 
     def read(self, field: str, header: str, text: str) -> Value:
-        known = self.given.get(field, {}).get(_key(field, text)) or self._usual(field, text)
-        guess = {**_IF_UNKNOWN, "action": self.unknown_action, "currency": UNCONVERTED, "buyer_id": GUEST}[field]
+        known = self.given.get(field, {}).get(_key(field, text)) or self._usual(field, header, text)
+        own = {"status": self.source.other_statuses, "action": self.unknown_action}
+        guess = {**_IF_UNKNOWN, **own, "currency": UNCONVERTED, "buyer_id": GUEST}[field]
         return Value(field, header, text, known or guess, known is None)
 
-    def _usual(self, field: str, text: str) -> str | None:
+    def _usual(self, field: str, header: str, text: str) -> str | None:
         if field == "status":
             own = {simplified(name): meaning for name, meaning in self.source.statuses.items()}
-            word = simplified(text.removeprefix("wc-"))
-            return own.get(word) or self.source.other_statuses or status_of(text)
+            usual = status_of(text)
+            is_doubtful = usual == SALE and self.source.other_statuses != SALE
+            return own.get(simplified(text.removeprefix("wc-"))) or (None if is_doubtful else usual)
         if field == "action":
             word = simplified(_key(field, text))
-            return self.source.actions.get(word) or words.ACTIONS.get(word) or self.source.other_actions
+            known = self.source.actions.get(word) or words.ACTIONS.get(word) or self.source.other_actions
+            return known or ("refund" if status_of(text) == CANCELLED else None)
         if field == "currency":
-            both = {currency_of(text), self.currency}
-            is_same = len(both) == 1 or any(
-                both == {sign, code} for sign in _SHARED_SIGNS for code in _SHARED_SIGNS[sign]
-            )
+            code, main = currency_of(text), self.currency or ""
+            is_same = code == main or main in _SHARED_SIGNS.get(code, ()) or code in _SHARED_SIGNS.get(main, ())[:1]
             return "1" if is_same else None
+        if field == "cancelled" and "status" in header.lower():  # of a refund or a return, and not of the order
+            if re.search("(?i)reject|declin|den[iy]|cancel|expire|fail|part|^no", text):
+                return "no"
+            return "yes" if re.search("(?i)refunded|returned|full", text) else None
         return flag_of(field, text) if field in FLAGS else None
 
 
 def status_of(text: str) -> str | None:
     spaced = unicodedata.normalize("NFKD", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[:200])).casefold()
-    phrase = " ".join(re.findall(r"[^\W_]+", "".join(c for c in spaced if not unicodedata.combining(c))))
-    if not words.NO_SALE.search(phrase):
-        return SALE if words.SALE.search(phrase) else None
-    if words.PARTLY.search(phrase) or words.NOT_UNDONE.search(phrase):
-        return SALE
-    return None if words.UNSETTLED.search(phrase) else CANCELLED
+    whole = " ".join(re.findall(r"[^\W_]+", "".join(c for c in spaced if not unicodedata.combining(c))))
+    phrase = words.SOFTENED.sub("", whole)
+    if words.UNSETTLED.search(phrase):
+        return None
+    if words.UNDONE.search(phrase):
+        return CANCELLED
+    if words.UNPAID.search(phrase):
+        return UNPAID
+    return SALE if (phrase != whole or words.SALE.search(phrase)) and not words.NEGATION.search(phrase) else None
 
 
 def flag_of(field: str, text: str) -> str | None:
-    key = _key(field, text)
+    key, word = _key(field, text), simplified(text)
     if field in ("cancelled", "paid") and (status := status_of(text)):
         return "yes" if (status == SALE) == (field == "paid") else "no"
-    word = simplified(key)
-    if field == "opted_out" and ("subscribed" in word or word.startswith("opt")):  # these speak for themselves
-        return "no" if word in words.YES else "yes"
-    return "yes" if key == "1" or word in words.YES else "no" if key == "0" or word in words.NO else None
+    if field == "opted_out" and word in ("subscribed", "optin", "optedin"):
+        return "no"
+    if word in words.REFUSALS or (field == "opted_out" and re.match(r"[12]\d{3}-\d\d-", key)):
+        return "yes" if field == "opted_out" else "no"
+    if key == "1" or word in words.YES or (key == "-1" and field in ("cancelled", "paid")):  # Access writes -1 for yes
+        return "yes"
+    return "no" if key == "0" or word in words.NO else None
 
 
 def currency_of(text: str) -> str:

@@ -7,6 +7,7 @@ from math import sqrt
 import polars as pl
 
 from rebuy.reading.columns import Columns
+from rebuy.reading.events import DAY
 from rebuy.reading.table import LINE
 
 MONEY = ("amount", "unit_price", "price", "order_total")
@@ -17,7 +18,11 @@ _UNITS = pl.col("quantity").fill_null(1)
 
 def line_money(present: set[str], total_wins: bool) -> list[pl.Expr]:
     """Figures given for a whole order are shared among its lines. With `total_wins`, lines only set the shares."""
-    nothing, order = pl.lit(None, pl.Float64), (pl.coalesce("order_id", pl.format("line {}", LINE)), "buyer_id")
+    unnumbered = pl.format("{} {}", "time", "order_total") if "order_total" in present else pl.lit(None)
+    number = pl.coalesce(
+        "order_id", pl.when(pl.col("item_id").is_not_null()).then(unnumbered), pl.col(LINE).cast(pl.String)
+    )
+    nothing, order = pl.lit(None, pl.Float64), (number, "buyer_id", "action", DAY)
     line = (
         pl.col("amount") if "amount" in present else _UNITS * pl.col("unit_price") if "unit_price" in present else None
     )
@@ -31,8 +36,7 @@ def line_money(present: set[str], total_wins: bool) -> list[pl.Expr]:
     if "discount" in present:
         discount = pl.col("discount").abs()
     elif "discount_rate" in present and line is not None:
-        rate = pl.col("discount_rate").abs().fill_null(0)
-        rate = pl.when(rate >= 1).then(rate / 100).otherwise(rate).clip(0, 1)
+        rate = pl.col("discount_rate").fill_null(0).clip(0, 1)
         discount = pl.when(rate < 1).then(line * rate / (1 - rate)) if is_net else line * rate
         line = line if is_net else line - discount
     elif "order_discount" in present:
@@ -68,7 +72,10 @@ def settle_roles(columns: Columns, lines: pl.DataFrame, named: set[str], guess: 
             other = "unit_price" if old == "price" and new == "amount" else "amount" if old == "price" else old
             guess(f'{header} {why}. Settle it with --column "{new}={header}" or --column "{other}={header}".')
 
-    if "amount" in columns and not named & {"amount", "order_total"} and _is_order_total(lines):
+    def may_be_other(field: str, plain_words: str) -> bool:
+        return field in columns and field not in named and not re.search(plain_words, columns[field][0].lower())
+
+    if may_be_other("amount", "line|item") and "order_total" not in named and _is_order_total(lines):
         columns.pop("order_total", None)
         take_as("amount", "order_total", "is the same on all lines of an order, so it is counted once for each order")
     if "price" in columns and columns.keys() & {"amount", "unit_price"}:
@@ -82,11 +89,17 @@ def settle_roles(columns: Columns, lines: pl.DataFrame, named: set[str], guess: 
             take_as(
                 "price", "unit_price", "is taken as one unit's, and multiplied by the quantity" if matters else None
             )
-    if "discount" in columns and "discount" not in named:
+    if may_be_other("discount", "amount"):
         first = lines["discount"].abs().filter(lines["discount"] != 0).head(_FIRST_EVIDENCE)
         if re.search("%", columns["discount"][0]) or lines["has_percent"].any():
             take_as("discount", "discount_rate", None)
-        elif len(first) and (first < 1).all() and first.n_unique() <= _FIRST_EVIDENCE / 2 and _are_rates(first):
+        elif (
+            len(first)
+            and (first <= 1).all()
+            and (first < 1).any()
+            and first.n_unique() <= _FIRST_EVIDENCE / 2
+            and _are_rates(first)
+        ):
             take_as("discount", "discount_rate", "holds fractions such as 0.1, so it is taken as a share of the price")
     return columns
 
@@ -122,9 +135,9 @@ def _is_order_total(lines: pl.DataFrame) -> bool:
         .agg(
             amount.first(),
             is_same=amount.n_unique() == 1,
-            is_several=pl.struct("item", own.alias("own")).n_unique() > 1,
+            is_several=(pl.struct("item", own.alias("own")).n_unique() > 1)
+            | ((pl.len() > 1) & (pl.count("item") == 0)),
             largest_line=own.max(),
-            time=pl.min("time"),
         )
     )
     several = orders.filter("is_several").head(_FIRST_EVIDENCE)

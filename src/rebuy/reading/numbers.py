@@ -42,9 +42,16 @@ def settle_decimal_mark(batches: Iterable[pl.DataFrame], where: str) -> str | No
 
 def currency_signs(values: pl.Series) -> pl.Series:
     """The sign or code beside each amount."""
-    if values.dtype != pl.String or not anywhere(values, r"[^0-9.,\-\s]"):
+    if values.dtype.is_numeric() or not anywhere(values := values.cast(pl.String), r"[^0-9.,\-\s]"):
         return pl.repeat(None, len(values), dtype=pl.String, eager=True)
-    signs = pl.col("text").str.strip_chars().str.strip_chars("()-").str.extract(f"({_CURRENCY})").str.strip_chars()
+    signs = (
+        pl.col("text")
+        .str.strip_chars()
+        .str.replace(" ?CR$", "")
+        .str.strip_chars("()-")
+        .str.extract(f"({_CURRENCY})")
+        .str.strip_chars()
+    )
     return values.to_frame("text").select(pl.when(pl.col("text").str.contains(r"\d")).then(signs)).to_series()
 
 
@@ -52,6 +59,13 @@ def parse_numbers(values: pl.Series, decimal: str) -> pl.Series:
     """Finite floats; null where blank or unreadable."""
     numbers = values.cast(pl.Float64) if values.dtype.is_numeric() else _parse_text(values.cast(pl.String), decimal)
     return numbers.to_frame("x").select(pl.when(pl.col("x").abs() < 1e15).then("x")).to_series().alias(values.name)
+
+
+def parse_rates(values: pl.Series, decimal: str) -> pl.Series:
+    """Shares of 1. A column is in percent if a sign or a value above 1 says so."""
+    text = values.cast(pl.String)
+    numbers = parse_numbers(values if values.dtype.is_numeric() else text.str.strip_chars("% "), decimal).abs()
+    return numbers / 100 if text.str.contains("%").any() or (numbers > 1).any() else numbers
 
 
 def _parse_text(text: pl.Series, decimal: str) -> pl.Series:
@@ -71,7 +85,11 @@ def _parse_text(text: pl.Series, decimal: str) -> pl.Series:
 
 def _bare(text: pl.Expr) -> pl.Expr:
     """Digits and marks, behind a minus sign if there was one in any of its spellings."""
-    text = text.str.strip_chars().str.replace_all("[\u2212\u2013\u2014]", "-").str.replace(r"^\((.*)\)$", "-$1")
+    text = (
+        text.str.strip_chars()
+        .str.replace_all("[\u2212\u2013\u2014]", "-")
+        .str.replace(r"^\((.*)\)$|^(.*\d) ?CR$", "-$1$2")
+    )
     text = text.str.replace(r"(?i)^-([a-z]{2,3})\b", "$1 -").str.replace_all(_CURRENCY, "")
     return (
         text.str.replace_all("[\\s'\u2019]", "").str.replace(r"(\d[.,])--?$", "${1}00").str.replace(r"^(.*\d)-$", "-$1")

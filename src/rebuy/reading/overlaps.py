@@ -14,10 +14,12 @@ _ORDER = ["buyer_id", "order_id"]
 def without_overlaps(rows: pl.DataFrame, sources: Mapping[int, str]) -> pl.DataFrame:
     """`sources` has each data set's kind of export."""
     rows = with_all_columns(rows)
-    cancelled = rows.drop_nulls("cancelled").select(*_ORDER, elsewhere="cancelled", where=DATA_SET).unique()
-    elsewhere = rows.select(*_ORDER, DATA_SET).join(cancelled, on=_ORDER).filter(pl.col("where") != pl.col(DATA_SET))
-    elsewhere = elsewhere.group_by(*_ORDER, DATA_SET).agg(pl.min("elsewhere"))
-    rows = rows.join(elsewhere, on=[*_ORDER, DATA_SET], how="left", maintain_order="left")
+    line, is_whole = [*_ORDER, "item_id", DATA_SET], pl.col("cancelled").is_not_null().all().over(*_ORDER, DATA_SET)
+    cancelled = rows.select(*_ORDER, item="item_id", elsewhere="cancelled", where=DATA_SET, is_whole=is_whole)
+    elsewhere = rows.select(line).join(cancelled.drop_nulls("elsewhere").unique(), on=_ORDER)
+    applies = (pl.col("where") != pl.col(DATA_SET)) & (pl.col("is_whole") | (pl.col("item") == pl.col("item_id")))
+    elsewhere = elsewhere.filter(applies).group_by(line).agg(pl.min("elsewhere"))
+    rows = rows.join(elsewhere, on=line, how="left", nulls_equal=True, maintain_order="left")
     rows = rows.with_columns(cancelled=pl.min_horizontal("cancelled", "elsewhere")).drop("elsewhere")
     never_stood = (pl.col("cancelled") <= DAY).fill_null(False)
     return pl.concat([_without_copies(rows.filter(~never_stood), sources), rows.filter(never_stood)]).drop(DATA_SET)

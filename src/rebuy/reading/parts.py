@@ -14,7 +14,7 @@ NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 # Folders whose files include deleted and replaced rows, which only their own log can tell apart.
 MANAGED = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 _PARTITION = re.compile(r"(\w[\w -]*)=(.*)")
-_PART = re.compile(r"part[-_.]?\d|\d{6}_\d|.*[-_]0{6}\d{6}(\.|$)")
+_PART = re.compile(r"part-|\d{6}_\d|.*[-_]0{6}\d{6}(\.|$)")
 
 
 def partitions_of(path: str) -> dict[str, str | None]:

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from rebuy.reading import limits, words
-from rebuy.reading.account import UNREADABLE, BatchAccount
+from rebuy.reading.account import UNREADABLE, VOID, BatchAccount
 from rebuy.reading.columns import DECIDING_FIELDS, ID_FIELDS, NUMBER_FIELDS
 from rebuy.reading.dates import parse_times
 from rebuy.reading.events import ACTION, DAY, EVENT_SCHEMA, IS_PURCHASE, SINGLE_MERCHANT
 from rebuy.reading.ga4 import REPEATED
 from rebuy.reading.ids import anywhere, parse_buyers, parse_ids
 from rebuy.reading.layout import Layout
-from rebuy.reading.meanings import CANCELLED, GUEST, MEANINGS, Value, flag_of
+from rebuy.reading.meanings import CANCELLED, GUEST, MEANINGS, UNPAID, Value, flag_of
 from rebuy.reading.money import MONEY, line_money
-from rebuy.reading.numbers import currency_signs, is_blank, parse_numbers
+from rebuy.reading.numbers import currency_signs, is_blank, parse_numbers, parse_rates
 from rebuy.reading.overlaps import doubled_orders
 from rebuy.reading.table import BROKEN, LINE
 
@@ -105,9 +105,8 @@ class _Sorter:
         columns += [parse_ids(raw[name]) for name in (*ID_FIELDS, "title", "cancelled_at") if name in present]
         for name in present.intersection(NUMBER_FIELDS):
             cells = raw[name]
-            if name == "discount_rate" and cells.dtype == pl.String:
-                percents = parse_numbers(cells.str.extract(r"^(.*)%\s*$"), layout.decimal) / 100
-                columns.append(percents.fill_null(parse_numbers(cells, layout.decimal)))
+            if name == "discount_rate":
+                columns.append(parse_rates(cells, layout.decimal))
             else:
                 columns += [parse_numbers(cells, layout.decimal), cells.alias(f"written {name}")]
         rows = pl.DataFrame(columns)
@@ -167,7 +166,9 @@ def _with_order_fields(raw: pl.DataFrame) -> pl.DataFrame:
     shared = [name for name in raw.columns if name.split()[0] in _ORDER_FIELDS]
     # A line with no order number continues the order above it, if it names a product and has no time of its own.
     products = [pl.col(name).cast(pl.String) for name in ("item_id", "title") if name in raw.columns]
-    is_product = pl.any_horizontal(False, *(~is_blank(each) & ~each.str.contains(words.TOTAL) for each in products))
+    is_product = pl.any_horizontal(
+        False, *(~is_blank(each) & ~each.str.contains(words.ONLY_TOTAL) for each in products)
+    )
     continues = is_blank(pl.col("time").cast(pl.String)) & is_product & pl.col("order_id").is_null()
     order = pl.coalesce("order_id", pl.when(~continues).then(pl.format("line {}", LINE))).forward_fill()
     raw = raw.with_columns(order=order)
@@ -183,7 +184,7 @@ def _without_blanks(values: pl.Series) -> pl.Expr:
 
 def _cancelled_on(rows: pl.DataFrame, layout: Layout) -> pl.Expr:
     """A cancellation's own day if it has one. A status or a flag has none, so it counts from the order's day."""
-    undoing = {"status": CANCELLED, "cancelled": "yes", "paid": "no"}
+    undoing = {"status": CANCELLED, "cancelled": "yes"}
     tests = [pl.col(name) == undoing[kind] for name in rows.columns if (kind := name.split()[0]) in undoing]
     if "refunded" in rows.columns:
         total = pl.col("order_total" if "order_total" in rows.columns else "amount")
@@ -234,6 +235,10 @@ def _checks(raw: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> list[Check
     too_long = pl.col("buyer_id").str.len_bytes() > limits.ID_CHARACTERS
     checks.append((too_long, UNREADABLE, pl.lit(f"the buyer is longer than {limits.ID_CHARACTERS} characters")))
     checks.append((pl.col("merchant_id").is_null(), "no merchant", blank))
+    # An unpaid order is not kept as a cancelled one is, since another export may show it paid.
+    for name in rows.columns:
+        if unpaid := {"status": UNPAID, "paid": "no"}.get(name.split()[0]):
+            checks.append(((pl.col(name) == unpaid) & pl.col("cancelled").is_null(), VOID, blank))
     if set(raw.columns).intersection(NUMBER_FIELDS):
         stood = IS_PURCHASE & (pl.col("cancelled") > DAY).fill_null(True)
         is_credit = (pl.col("quantity") < 0) | (pl.col("amount") < 0)

@@ -7,7 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from rebuy.reading.account import Account
-from rebuy.reading.columns import matching, named_headers
+from rebuy.reading.columns import consent_columns, matching, named_headers
 from rebuy.reading.events import PAIR, SINGLE_MERCHANT
 from rebuy.reading.ids import parse_buyers, parse_ids
 from rebuy.reading.meanings import Vocabulary, checked_values
@@ -36,19 +36,16 @@ def read_buyers(table: Table, in_log: Mapping[str, str], decimal: str | None) ->
 def hear_consent(profiles: pl.DataFrame, options: ReadOptions, account: Account) -> None:
     """A profile's no outweighs whatever the log says, and its yes counts where the log says nothing."""
     vocabulary, rows = Vocabulary(ANY_TABLE, checked_values(options.values)), profiles.select("buyer_id", time=0)
+    found = consent_columns(profiles.columns)
     for field in ("marketing", "opted_out"):
-        if (named := options.columns.get(field)) is not None:
-            headers = named_headers(profiles.columns, named) if named else []
-        else:
-            headers = [
-                each for entry in (field, *ANY_TABLE.columns[field]) for each in matching(profiles.columns, entry)
-            ]
-        for header in headers[:1]:
+        named = options.columns.get(field)
+        headers = [] if named == "" else (named and named_headers(profiles.columns, named)) or found.get(field, [])
+        for number, header in enumerate(headers):
             cells = parse_ids(profiles[header])
             values = {text: vocabulary.read(field, header, text) for text in cells.drop_nulls().unique()}
             account.values += Counter(values[text] for text in cells.drop_nulls())
             meanings = [values[text].meaning if text else None for text in cells]
-            rows = rows.with_columns(pl.Series(f"{field} 0", meanings, pl.String))
+            rows = rows.with_columns(pl.Series(f"{field} {number}", meanings, pl.String))
     if (words := consent_of(rows)) is not None:
         account.hear_consent(words.with_columns(time=pl.when("refused").then(datetime.max).otherwise(datetime.min)))
         account.report_unknown_values()

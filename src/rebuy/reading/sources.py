@@ -25,7 +25,8 @@ class Source:
     """Whether an order's total is its revenue even where its lines have prices."""
     statuses: Mapping[str, str] = field(default_factory=dict)
     """Those whose meaning here is not the usual one, or not plain from their words."""
-    other_statuses: str | None = None
+    other_statuses: str = "sale"
+    """What an unknown one is taken as."""
     actions: Mapping[str, str] = field(default_factory=dict)
     other_actions: str | None = None
     date_order: str | None = None
@@ -95,14 +96,14 @@ WOOCOMMERCE_PLUGIN = Source(
         "category_id": ("Category",),
         "quantity": ("Quantity", "Quantity (- Refund)"),
         "unit_price": ("Item Cost",),
-        "order_total": ("Order Total Amount", "order_total", "Order Total Amount (- Refund)"),
+        "order_total": ("Order Total Amount", "order_total"),
         "currency": ("Currency", "order_currency"),
         "refunded": ("Order Refund Amount",),
         "status": ("Order Status", "status"),
     },
     has_order_rows=True,
     total_wins=True,
-    statuses={"pending": "cancelled", "on-hold": "sale"},
+    statuses={"pending": "unpaid", "on-hold": "sale"},
     prepare=lambda rows: rows.with_columns(pl.col("buyer_id").replace(["0", "0.0"], None)),  # every guest is user 0
 )
 
@@ -196,7 +197,7 @@ MAGENTO = Source(
         "status": ("Status",),
     },
     # Magento closes an order by refunding it.
-    statuses=dict.fromkeys(("closed", "pending paypal"), "cancelled")
+    statuses={"closed": "cancelled", "pending paypal": "unpaid"}
     | dict.fromkeys(("pending", "on hold", "holded", "payment review", "paypal canceled reversal"), "sale"),
 )
 
@@ -212,8 +213,12 @@ STRIPE = Source(
         "currency": ("Converted Currency", "Currency"),
         "status": ("Status",),
     },
-    statuses=dict.fromkeys(("paid", "succeeded", "partially refunded", "partial refund", "disputed"), "sale"),
-    other_statuses="cancelled",
+    statuses=dict.fromkeys(("paid", "succeeded", "partially refunded", "partial refund", "disputed"), "sale")
+    | {"captured": "sale", "dispute won": "sale"}
+    | dict.fromkeys(
+        ("pending", "processing", "uncaptured", "blocked", "requires action", "requires confirmation"), "unpaid"
+    ),
+    other_statuses="unpaid",
     utc=True,
 )
 
@@ -249,7 +254,7 @@ TAOBAO = Source(
         "amount": ("买家实际支付金额",),
         "status": ("订单状态",),
     },
-    statuses={"等待买家付款": "cancelled"},
+    statuses={"等待买家付款": "unpaid"},
 )
 
 SQUARE = Source(
@@ -337,32 +342,21 @@ ANY_TABLE = Source(
         "order_total": ("order amount|order value|grand total",),
         "discount": ("discount amount|discounts",),
         "discount_rate": _one_by_one("discount percent, discount percentage, discount pct"),
-        "currency": _one_by_one("currency code, order currency, währung, devise, moneda"),
+        "currency": _one_by_one("currency code, order currency, ccy, währung, devise, moneda"),
         "status": (
-            "status|order status|order state|financial status|payment status|transaction status|refund status"
-            "|return status|bestellstatus|zahlungsstatus|statut|stato|estado del pedido",
+            "status|order status|order state|financial status|payment status|transaction status"
+            "|bestellstatus|zahlungsstatus|statut|stato|estado del pedido",
         ),
         "cancelled": (
             "cancelled|canceled|is cancelled|is canceled|order cancelled|cancelled flag|voided|void|is void|is voided"
-            "|is refunded|returned|is returned|storniert",
+            "|is refunded|returned|is returned|storniert|refund status|return status",
         ),
+        "state": ("state|estado|delivery status|fulfillment status|fulfilment status|shipping status",),
         "paid": ("is paid", "bezahlt"),
-        "refunded": ("refunded amount|amount refunded|total refunded",),
+        "refunded": ("refunded amount|amount refunded|total refunded", "refund amount"),
         "cancelled_at": (
             "canceled at",
-            *_one_by_one("cancelled on, canceled on, cancelled date, canceled date, cancel date, cancellation date"),
-        ),
-        "marketing": (
-            "accepts marketing|marketing consent|accepts email marketing",
-            *_one_by_one(
-                "email marketing consent, email consent, consent, marketing opt in, email opt in, newsletter opt in, "
-                "opt in, opted in, marketing permission, email marketing, newsletter, newsletter consent, "
-                "newsletter subscriber, newsletter subscribed, subscribed, email subscribed, is subscribed"
-            ),
-        ),
-        "opted_out": (
-            "opted out|opt out|email opt out|marketing opt out|unsubscribed|is unsubscribed|email unsubscribed"
-            "|do not email|do not contact",
+            *_one_by_one("cancelled on, canceled on, cancelled date, canceled date, cancellation date"),
         ),
     },
 )

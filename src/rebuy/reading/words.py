@@ -10,24 +10,35 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(patterns)})\b")
 
 
-NO_SALE = _any_of(
-    r"cancel\w*|void\w*|fail\w*|refund\w*|return|returns|returned|expired|declin\w*|reject\w*|denied|unavailable|error",
-    r"draft|trash\w*|fraud\w*|charge ?back|charged back|revers\w*|abandon\w*|abort\w*|deleted|incomplete|unsuccessful",
-    r"unpaid|not paid|(?:awaiting|pending|waiting|requires)(?: \w+){0,3} payment|payment (?:pending|due|required)",
-    r"pendingpayment|fullyrefunded",
-    r"storn\w*|abgebrochen|\w*erstatt\w*|fehlgeschlagen|unbezahlt|nicht bezahlt|abgelehnt|retour\w*|zahlung ausstehend",
-    r"annul\w*|rembours\w*|echou\w*|echec|refusee?d?|impayee?|non payee?|erreur|attente d[eu] (?:paiement|virement)",
-    r"anul\w*|reembols\w*|fallid\w*|devuelt\w*|devol\w*|rechazad\w*|no pagad\w|pendiente de pago|estornad\w|recusad\w",
-    r"rimbors\w*|fallit\w|rifiutat\w|non pagat\w|geannuleerd|terugbetaald|mislukt|onbetaald|zwro\w*|nieop.acon\w",
-    r"avbruten|makulerad|aterbetald|refunder\w*|kanseller\w*|peruutettu|zrusen\w*|iptal|iade|отмен\w*|возвра\w*",
-    r"\w*(?:取消|退款|退货|关闭|未付款|待付款|キャンセル|返金|返品)\w*",
+UNDONE = _any_of(
+    r"cancel\w*|void\w*|refund|refunds|refunded|fullyrefunded|return|returns|returned|expired|reject\w*|unavailable",
+    r"trash\w*|fraud\w*|charge ?back|charged back|revers\w*|abort\w*|deleted",
+    r"storn\w*|abgebrochen|\w*erstatt\w*|retour\w*|gutschrift|annul\w*|rembours\w*|anul\w*|reembols\w*|devuelt\w*",
+    r"devol\w*|estornad\w|rimbors\w*|geannuleerd|terugbetaald|zwro\w*|avbruten|makulerad|aterbetald|refunder\w*",
+    r"kanseller\w*|peruutettu|zrusen\w*|iptal|iade|отмен\w*|возвра\w*|\w*(?:取消|退款|退货|关闭|キャンセル|返金|返品)\w*",
 )
-PARTLY = _any_of(r"part(?:ly|ial\w*|iel\w*)?|parcial\w*|parzial\w*|teil\w*|gedeeltelijk|частич\w*|\w*部分\w*")
-# Beside a word of NO_SALE, these leave it open whether the money was kept.
+_NOT = r"not|no|non|never|without|nicht|kein\w*|pas|nao|sin|niet|nie|не"
+_PAID = r"paid|bezahlt|payee?|pagad\w|pagat\w|pago|betaald|оплачен\w*"
+UNPAID = _any_of(
+    r"unpaid|fail\w*|declin\w*|denied|error|draft|abandon\w*|incomplete|unsuccessful|to be paid|pendingpayment",
+    r"(?:awaiting|pending|waiting|requires)(?: \w+){0,3} payment|payment (?:pending|due|required|not received)",
+    rf"(?:{_NOT})(?: yet)? (?:{_PAID})|fehlgeschlagen|unbezahlt|abgelehnt|zahlung ausstehend",
+    r"echou\w*|echec|refusee?d?|impayee?|erreur|attente d[eu] (?:paiement|virement)",
+    r"fallid\w*|rechazad\w*|recusad\w|pendiente de pago|pago pendiente",
+    r"fallit\w|rifiutat\w|mislukt|onbetaald|nieop.acon\w|\w*(?:未付款|待付款|未成功)\w*",
+)
+# These take the force from the word beside them: partly refunded, not returned.
+SOFTENED = _any_of(
+    r"(?:part(?:ly|ial\w*|iel\w*)?|parcial\w*|parzial\w*|teil\w*|gedeeltelijk|частич\w*)(?: \w+)?|\w*部分\w*",
+    r"\w+ (?:partiel\w*|parcial\w*|parzial\w*|partially|partial)$",
+    rf"(?:{_NOT}) (?:{UNDONE.pattern}|ship\w*|deliver\w*|fulfil\w*)",
+)
+# These leave it open whether the money was kept, whatever else the status says.
 UNSETTLED = _any_of(
-    r"request\w*|deliver\w*|ship\w*|sync\w*|(?:refund|return|cancel)\w* (?:fail|reject|deni|declin|cancel)\w*"
+    r"(?:refund|return|retoure|cancel)\w* (?:fail|reject|deni|declin|cancel|abgelehnt|request|window|period)\w*",
+    r"(?:deliver|ship|sync)\w* (?:fail\w*|error)|failed deliver\w*|fraud check|cod|quote",
 )
-NOT_UNDONE = _any_of(r"(?:not|no|non|never|without) (?:cancel|refund|return|void)\w*")
+NEGATION = _any_of(_NOT, r"\w*未\w*")
 SALE = _any_of(
     r"paid|sale|sold|complet\w*|\w*ship\w*|\w*deliver\w*|\w*fulfil\w*|dispatch\w*|sent|transit|process\w*|succe\w*",
     r"confirm\w*|approved|accepted|authori[sz]ed|captured|settled|invoiced|received|packed|picked|done|finished|ok",
@@ -40,26 +51,40 @@ _YES = (
     "yes y true t on checked ja j wahr oui vrai si verdadero sim vero waar tak да 是 subscribed optin optedin granted "
     "accepted consented consent agreed allowed"
 )
-_NO = (
-    "no n false f off nein falsch non faux falso nao nee onwaar nie nej нет 否 none never unsubscribed notsubscribed "
-    "neversubscribed optout optedout denied declined refused withdrawn revoked suppressed cleaned bounced"
+_NO = "no n false f off nein falsch non faux falso nao nee onwaar nie nej нет 否 none never"
+_REFUSALS = (
+    "unsubscribed notsubscribed neversubscribed optout optedout denied declined refused withdrawn revoked suppressed "
+    "cleaned bounced"
 )
-YES, NO = set(_YES.split()), set(_NO.split())
+YES, NO, REFUSALS = set(_YES.split()), set(_NO.split()), set(_REFUSALS.split())
 
 _ACTIONS = {
-    "purchase": "purchase purchased buy bought order ordered transaction sale sales payment charge invoice",
+    "purchase": "purchase purchased buy bought order ordered transaction sale sales payment charge invoice verkauf",
     "view": "view viewed click pv viewitem productview browse",
     "cart": "cart addtocart addcart basket addtobasket",
     "favourite": "favourite favorite fav wishlist addtowishlist collect like",
-    "refund": "refund refunded return returned credit creditnote creditmemo chargeback cancel cancelled cancellation",
-    "other": "fee payout transfer adjustment shippinglabel quote search login pageview removefromcart checkout",
+    "refund": "refund refunded return returned creditnote creditmemo chargeback cancel cancelled cancellation",
+    "other": "fee payout adjustment shippinglabel quote search login pageview removefromcart checkout",
 }
 ACTIONS = {word: action for action, words in _ACTIONS.items() for word in words.split()}
 
-# These two are for Polars, on cells as written.
+# Headers without spaces or punctuation. Consent is sought more widely than other fields, as missing it does harm.
+CONSENT_HEADERS = {
+    "opted_out": re.compile("opt(?:ed)?out|unsubscribe|donot(?:email|contact|market)"),
+    "marketing": re.compile("opt(?:ed)?in(?!g)|consent|newsletter|accepts.*marketing|emailsubscri|^(?:is)?subscribed$"),
+}
+NOT_EMAIL_CONSENT = re.compile(
+    "sms|phone|whatsapp|push|cookie|terms|level|source|method|name|reason|link|url|count|id$"
+)
+NOT_ORDERS = re.compile(
+    r"(?i)\(sheet (?:customers?|clients?|contacts|products|summary|totals|pivot.*|quotes|abandoned.*)\)$"
+)
+
+# These are for Polars, on cells as written.
 NOBODY = (
     r"(?i)^(?:guest(?: (?:user|customer|checkout))?|gast(?:kunde)?|invit(?:é|ado)|ospite|anonym(?:ous|e)?|unknown"
     r"|undefined|\[?(?:deleted|redacted)\]?|walk.?in(?: customer)?|cash (?:customer|sale)|no (?:customer|name|e?-?mail)"
     r"|new|returning|(?:no.?e?mail|no.?reply|none|guest|unknown|anonymous)@.*)$"
 )
 TOTAL = r"(?i)\b(?:(?:sub|sous)?-?tota(?:ls?|le|al|ux)|sum|summe|gesamt\w*|zwischensumme|итого)\b|合计"
+ONLY_TOTAL = rf"(?:{TOTAL})[\W\d]*$"  # for cells that may also hold a product's name

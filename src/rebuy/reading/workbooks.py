@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import fastexcel
 import polars as pl
 
-from rebuy.reading import limits
+from rebuy.reading import limits, words
 from rebuy.reading.account import Account
 from rebuy.reading.files import InputFile
 from rebuy.reading.table import HEADER_ROWS, IsKnown, Table, column_names, find_header, frame_table, simplified
@@ -50,7 +50,8 @@ def choose_sheets(sheets: Sequence[Table], wanted: Sequence[str], is_known: IsKn
     def headers(sheet: Table) -> set[str]:
         return set(map(simplified, sheet.columns))
 
-    best = max(sheets, key=lambda sheet: (known(sheet), len(sheet.columns), sheet.estimated_rows))
+    likely = [sheet for sheet in sheets if not words.NOT_ORDERS.search(sheet.name) and known(sheet) >= 2] or sheets
+    best = max(likely, key=lambda sheet: (known(sheet), len(sheet.columns), sheet.estimated_rows))
     if wanted:
         chosen = [sheet for sheet in sheets if sheet.name.endswith(tuple(f"(sheet {name})" for name in wanted))]
         if not chosen:
@@ -60,14 +61,14 @@ def choose_sheets(sheets: Sequence[Table], wanted: Sequence[str], is_known: IsKn
     else:
         chosen = [
             sheet
-            for sheet in sheets
+            for sheet in likely
             if len(headers(sheet) & headers(best)) >= _SHARED_HEADERS * max(len(headers(sheet)), len(headers(best)))
         ]
     for sheet in (each for each in sheets if each not in chosen):
         account.unused.append(sheet.name)
         if not wanted and sheet.estimated_rows and (known(sheet) >= 2 or len(sheet.columns) == len(best.columns)):
             account.guess(
-                f"{sheet.name} was passed over, as its columns differ from those of {best.name}. Name the sheets "
+                f"{sheet.name} was passed over, as it does not look like more of {best.name}. Name the sheets "
                 "that hold orders with --sheet NAME."
             )
     return chosen
