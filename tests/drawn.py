@@ -25,8 +25,8 @@ SMALL_SIZES = {
     "deep-catboost": {"iterations": 8, "n_subsets": 2, "folds": 2, "depths": (2, 3)},
     "network": {"hidden": (16,), "epochs": 5, "learning_rate": 0.01},
     "deepgbm": {"n_trees": 12, "num_leaves": 6, "n_groups": 2, "hidden": (12,), "epochs": 3, "learning_rate": 0.01},
-    "dabigru": {"embedding_sizes": (4, 2, 2), "hidden_size": 4, "epochs": 1},
-    "lstm": {"embedding_sizes": (4, 2, 2), "hidden_size": 4, "epochs": 1},
+    "dabigru": {"embedding_sizes": (4, 2, 2), "hidden_size": 4, "epochs": 1, "n_networks": 1},
+    "lstm": {"embedding_sizes": (4, 2, 2), "hidden_size": 4, "epochs": 1, "n_networks": 1},
 }
 ENSEMBLES = ("blend", "stacking", "vote-stacking")
 

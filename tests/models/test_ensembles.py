@@ -7,6 +7,7 @@ import pytest
 from drawn import ENSEMBLES, SMALL_SIZES, small, table
 from imblearn.under_sampling import NeighbourhoodCleaningRule
 from logs import WINDOW, random_log, read_csv, rebuy
+from sklearn.dummy import DummyClassifier
 from sklearn.metrics import roc_auc_score
 
 from rebuy.models import (
@@ -17,9 +18,11 @@ from rebuy.models import (
     VoteStackingClassifier,
 )
 from rebuy.models.boosters import CatBoostClassifier
+from rebuy.models.folds import members
 from rebuy.models.linear import LogisticClassifier, Scaler
 from rebuy.models.stacking import time_clusters
 from rebuy.models.trees import LightGBMClassifier, tree_contributions
+from rebuy.support.arrays import logit
 
 
 def held_out_auc(model, **signal):
@@ -89,6 +92,22 @@ def test_layer_1_shares_no_rows_and_layer_2_sees_its_predictions(fits):
     assert [data.X.shape[1] for data in fits] == [5] * 15 + [8] * 15
     votes = model._votes(model._inputs(X, None))
     assert len(votes) == 7 and (model.predict(X) == ((model.thresholds_ <= votes.T).sum(axis=1) >= 4)).all()
+
+
+def test_layer_3_is_fitted_on_what_scoring_will_see(monkeypatch):
+    seen, real = [], LogisticClassifier._predict
+    monkeypatch.setattr(LogisticClassifier, "_predict", lambda self, rows: seen.append(rows) or real(self, rows))
+    model = linear_stack().fit(*table())
+    first = np.vstack([rows.X[:, 5:] for rows in seen if rows.X.shape[1] == 8][-5:])
+    expected = logit(np.column_stack([each.out_of_fold for each in model.first_]))
+    assert np.sort(first, axis=0) == pytest.approx(np.sort(expected, axis=0), abs=1e-4)
+
+
+def test_a_blend_goes_on_after_a_newcomer_that_fails(monkeypatch):
+    newcomers = [DummyClassifier(), FFMClassifier()]
+    monkeypatch.setattr(BlendingClassifier, "_newcomer", lambda self, step: members(newcomers)[step])
+    blend = BlendingClassifier([LogisticClassifier()], incremental=2, folds=2)
+    assert held_out_auc(blend, log_odds=crossed) > 0.8 and isinstance(blend.members_[-1].models_[0], FFMClassifier)
 
 
 def test_without_sequences_there_are_five_voters():
@@ -165,6 +184,7 @@ def test_deep_catboosts_second_layer_learns_from_scores_of_unseen_rows(monkeypat
         "_catboost",
         lambda self, depth, *_: Memoriser() if depth == 8 else CatBoostClassifier(2),
     )
+    monkeypatch.setattr(DeepCatBoostClassifier, "_trees", lambda *_: 1)
     X, y = table(400)
     DeepCatBoostClassifier(subset_share=1, depths=(2,)).fit(np.nan_to_num(X, nan=9) + np.arange(400)[:, None] * 20, y)
     assert seen[0].offset == pytest.approx(0)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
-from drawn import ordered_log, ordered_sequences, table
+from drawn import ordered_log, ordered_sequences, small, table
 from logs import CUTOFF, WINDOW, random_log
 from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
@@ -64,7 +64,7 @@ def test_an_empty_sequence_pools_to_zero():
 def test_dabigru_finds_a_signal_in_the_order_of_events_that_counts_miss():
     y = np.random.default_rng(0).integers(2, size=800)
     sequences = ordered_sequences(y)
-    model = DABiGRUClassifier(epochs=4).fit(sequences[:500], y[:500])
+    model = DABiGRUClassifier(epochs=4, n_networks=1).fit(sequences[:500], y[:500])
     assert roc_auc_score(y[500:], model.predict_proba(sequences[500:])[:, 1]) > 0.95
 
     ordered_log(y).write_csv("log.csv")
@@ -89,13 +89,39 @@ def test_sequences_mark_the_merchant_and_end_at_the_cutoff():
         assert not whole.here[events].all()
 
 
+def test_a_days_totals_are_not_cut_off_and_dabigru_learns_from_money():
+    y = np.random.default_rng(0).integers(2, size=120)
+    rows = [(str(n), "2024-03-01", f"i{item}", 2.0 + 3 * label) for n, label in enumerate(y) for item in range(20)]
+    log = pl.DataFrame(rows, ["buyer_id", "time", "item_id", "amount"], orient="row")
+    pairs = pl.DataFrame({"buyer_id": np.arange(120).astype(str), "merchant_id": "shop"})
+    sequences = rebuy.event_sequences(rebuy.read_events(log), pairs)
+    days, _, events, products, _, spend = sequences.summed()[:, 10:16].T
+    assert np.transpose([days, events, products, spend - 60 * y]) == pytest.approx(
+        np.tile([1, 20, 20, 40], (120, 1)), rel=0.01
+    )
+    model = DABiGRUClassifier(epochs=1).fit(sequences[:80], y[:80])
+    assert len(model.networks_) == 3 and roc_auc_score(y[80:], model.predict_proba(sequences[80:])[:, 1]) == 1
+
+
+def test_the_cpu_wakes_no_gpu_and_stands_in_for_one_that_fails(monkeypatch, caplog):
+    X, y = table(200)
+    monkeypatch.setattr("rebuy.support.devices._has_cuda", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 1 / 0)
+    expected = small("network").set_params(device="cpu").fit(X, y).predict_proba(X)
+    assert not caplog.text
+    assert (small("network").fit(X, y).predict_proba(X) == expected).all() and "The GPU failed" in caplog.text
+    with pytest.raises(rebuy.InputError, match="The GPU failed"):
+        small("network").set_params(device="cuda").fit(X, y)
+
+
 def test_gbdt2nn_tracks_its_teacher_and_needs_no_trees(monkeypatch):
     teachers = []
     monkeypatch.setattr(deepgbm, "boost", lambda *args, **named: teachers.append(boost(*args, **named)) or teachers[-1])
     X, y = table(5000, log_odds=lambda X: 2.5 * (np.abs(X[:, 0]) > 0.8) + X[:, 1] * X[:, 2] - 2)
     model, new = DeepGBMClassifier(n_trees=40, epochs=10).fit(X, y), table(1000, seed=1)[0]
     assert not any(isinstance(value, lightgbm.Booster) for value in vars(model).values())
-    model.weights_["mix"] = np.array([1, 0], np.float32)  # CatNN off
+    model.networks_[0]["mix"] = np.array([1, 0], np.float32)  # CatNN off
     assert np.corrcoef(logit(model.predict_proba(new)[:, 1]), teachers[0].predict(new, raw_score=True))[0, 1] > 0.85
 
 

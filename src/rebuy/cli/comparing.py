@@ -1,4 +1,4 @@
-"""The compare command."""
+"""Commands that judge models side by side: compare and reproduce."""
 
 import sys
 from pathlib import Path
@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from rebuy.cli.app import command
 from rebuy.cli.console import say
-from rebuy.cli.flags import Features, Horizon, Learning, Reading, WindowFlag, comma_separated
+from rebuy.cli.flags import Features, Horizon, Learning, Reading, Seed, WindowFlag, comma_separated
 from rebuy.support.errors import InputError
 
 
@@ -61,3 +61,26 @@ def compare(
         (folder / "comparison.png").write_bytes(comparison_chart(result.summary))
     sys.stdout.write(result.summary.write_csv(float_precision=6))
     say(f"{result.note}\nThe tables and the chart are in {out}.")
+
+
+@command
+def reproduce(
+    tmall: Annotated[str, Argument(metavar="TMALL_FOLDER", help="The competition's folder or zip, or a part of it.")],
+    features: Features,
+    only: Annotated[str | None, Option(metavar="A,B", help="Tables, such as v-table-3. Default: all.")] = None,
+    repeats: Annotated[int, Option(metavar="N", min=1, help="Seeds. The vote-stacking paper used 10.")] = 1,
+    splits: Annotated[int, Option(metavar="N", min=1, help="How many of the five folds to judge on.")] = 1,
+    quick: Annotated[bool, Option("--quick", help="Tiny models, to see that the steps work.")] = False,
+    device: Annotated[str, Option(metavar="NAME", help="auto, cpu or cuda.")] = "auto",
+    seed: Seed = 0,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the tables and charts go.")] = Path("rebuy-papers"),
+) -> None:
+    """Write the papers' tables, with the published figures beside the measured ones. Run it again to resume."""
+    from rebuy.features.options import FeatureOptions
+    from rebuy.pipeline.reproduce import Reproduction
+    from rebuy.pipeline.settings import Settings
+
+    base = Settings(seed=seed, device=device, features=FeatureOptions(**features.given()))
+    reproduction = Reproduction(Reading().read([tmall]), out, base, repeats, splits, quick)
+    say(reproduction.caveat)
+    reproduction.write(comma_separated(only))

@@ -35,7 +35,7 @@ CONFIG_FLAG = Annotated[
         callback=_load,
         is_eager=True,
         metavar="FILE",
-        help="Options in TOML (by default ./rebuy.toml), or stage2. Flags win.",
+        help="Options in TOML (by default ./rebuy.toml), or a recipe: winners, vote-stacking or stage2. Flags win.",
     ),
 ]
 

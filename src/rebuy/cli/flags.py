@@ -116,6 +116,7 @@ class Features:
     sample_buyers: Annotated[
         int | None, Option(metavar="N", help="Buyers that those three are fitted on. Default: 50,000.")
     ] = None
+    feedback: Annotated[str | None, Option(metavar="NAME", help="als, or fm for a factorisation machine.")] = None
 
     def given(self) -> dict[str, Any]:
         values = {name: value for name, value in asdict(self).items() if value is not None}
@@ -131,6 +132,7 @@ class Learning:
         str, Option(metavar="HOW", help="none, or subtime for under-sampling; compare also takes both.")
     ] = "none"
     device: Annotated[str, Option(metavar="NAME", help="auto, cpu or cuda.")] = "auto"
+    ranker: Annotated[str, Option(metavar="NAME", help="What ranks the features: lightgbm or xgboost.")] = "lightgbm"
     param: Annotated[
         list[str] | None,
         Option(metavar="NAME=VALUE", callback=with_configured, help="A parameter of the model. Repeatable."),

@@ -27,6 +27,8 @@ class FeatureOptions:
     factors: int = 16
     sample_buyers: int = 50_000
     """Topics, components and factors are fitted on at most this many buyers."""
+    feedback: str = "als"
+    """Or `fm`, for a factorisation machine."""
 
     @classmethod
     def of(cls, given: Mapping[str, Any] | None) -> "FeatureOptions":
@@ -36,6 +38,7 @@ class FeatureOptions:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "families", tuple(self.families))
+        require_choice("--feedback", self.feedback, ("als", "fm"))
         for family in self.families:
             require_choice("feature family", family, FAMILIES)
         for name, (least, most) in {**_RANGES, "sample_buyers": (10, 10**8)}.items():

@@ -74,6 +74,8 @@ class Recipe:
     @classmethod
     def for_log(cls, log: Log, sides: SideTables, task: Task, options: FeatureOptions) -> "Recipe":
         recipe = cls(LogShape.of(log, sides, task.window, options), options, task.horizon, find_attributes(sides))
+        if options.feedback == "fm":
+            recipe = replace(recipe, feedback_definition=factors.MACHINE)
         if isinstance(task, Customers):
             recipe = replace(recipe, is_forecast=True)
             own = [

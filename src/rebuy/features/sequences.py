@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import polars as pl
 
-from rebuy.features.rollup import ANY, GROUP_DIMENSIONS, Shard
+from rebuy.features.rollup import ANY, FRACTIONS, GROUP_DIMENSIONS, Shard
 from rebuy.support.arrays import Array
 from rebuy.support.keys import text_keys
 
@@ -14,6 +14,9 @@ KINDS = 3
 MOST_DAYS, MOST_EVENTS_A_DAY = 12, 8
 _KIND_OF_ACTION = np.array([0, 0, 2, 1], np.int8)
 _IDS = ("item", "brand", "category")
+_DAY = ["kind", "days_before"]
+_MEASURES = ("count", "products", "units", "spend")
+TOTALS = 2 * len(_MEASURES)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,12 +27,15 @@ class EventSequences:
     """Which of the stored pairs these are; the other arrays are shared between selections."""
     starts: Array
     people: Array
+    """Each pair's age group, gender and merchant."""
     ids: Array
     kind: Array
     step: Array
     days_before: Array
     here: Array
     count: Array
+    totals: Array
+    """The log1p of the whole day's measures, none cut off: at the pair's merchant, then at all."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -49,11 +55,24 @@ class EventSequences:
         return row, np.arange(len(row)) + (self.starts[self.rows] - (np.cumsum(lengths) - lengths))[row]
 
     def common_ids(self, column: int, least: int, most: int) -> Array:
-        """The keys that at least `least` pairs have met, of items, brands, categories, ages or genders (0 to 4)."""
+        """The keys that at least `least` pairs have met, in a column of `ids` followed by `people`."""
         row, event = self.events() if column < len(_IDS) else (self.rows, self.rows)
         keys = self.ids[event, column] if column < len(_IDS) else self.people[event, column - len(_IDS)]
         met = pl.DataFrame({"row": row, "key": keys}).filter(pl.col("key") != 0).unique()["key"].value_counts()
         return met.filter(pl.col("count") >= least).top_k(most, by=["count", "key"])["key"].sort().to_numpy()
+
+    def summed(self) -> Array:
+        """For each pair and sequence: its days and its days at the merchant, and the sums of their totals."""
+        sums = []
+        for start in range(0, max(len(self), 1), 10_000):
+            row, event = (part := self[start : start + 10_000]).events()
+            slot = row * KINDS + self.kind[event]
+            opens_day = np.diff(slot * MOST_DAYS + self.step[event], prepend=-1) != 0
+            totals = np.expm1(self.totals[event[opens_day]].astype(np.float32))
+            columns = [np.ones(len(totals)), totals[:, 0] > 0, *totals.T]
+            by_slot = [np.bincount(slot[opens_day], each, len(part) * KINDS) for each in columns]
+            sums.append(np.column_stack(by_slot).reshape(len(part), KINDS * len(columns)))
+        return np.concatenate(sums).astype(np.float32)
 
     def arrays(self) -> list[Array]:
         row, event = self.events()
@@ -64,7 +83,8 @@ class EventSequences:
         """One event for each pair, to check a loaded model with."""
         rows, zeros = np.arange(pairs), np.zeros((pairs, len(_IDS)), np.uint64)
         kind, step = (rows % KINDS).astype(np.int8), np.zeros(pairs, np.int8)
-        return cls(rows, np.arange(pairs + 1), zeros[:, :2], zeros, kind, step, rows, rows % 2 == 0, rows + 1.0)
+        totals = np.ones((pairs, TOTALS), np.float16)
+        return cls(rows, np.arange(pairs + 1), zeros, zeros, kind, step, rows, rows % 2 == 0, rows + 1.0, totals)
 
     @classmethod
     def joined(cls, parts: Sequence[tuple[Array, "EventSequences"]]) -> "EventSequences":
@@ -89,6 +109,7 @@ def build_sequences(shard: Shard, pairs: pl.DataFrame, cutoff: int) -> EventSequ
             "kind": _KIND_OF_ACTION[rows["action"]],
             "days_before": cutoff - rows["day"],
             "count": rows["events"].astype(np.float32),
+            **{name: np.maximum(rows[name], 0) for name in ("units", "spend")},
         }
     )
     own = events.join(wanted, on=["buyer", "merchant"]).with_columns(here=True)
@@ -100,17 +121,28 @@ def build_sequences(shard: Shard, pairs: pl.DataFrame, cutoff: int) -> EventSequ
     )
     kept = _cut(pl.concat([own, others.select(own.columns)]), "row")
     kept = kept.with_columns(step=(pl.col("days_before").rank("dense").over("row", "kind") - 1).cast(pl.Int8))
+    days = kept.select("row", "buyer", *_DAY)
+    totals = [
+        days.join(_daily_totals(table, owner), on=[owner, *_DAY], how="left", maintain_order="left")[list(_MEASURES)]
+        for table, owner in ((own, "row"), (events, "buyer"))
+    ]
+    people = [shard.groups.of(name, wanted["buyer"].to_numpy()) for name in GROUP_DIMENSIONS]
     return EventSequences(
         rows=np.arange(len(pairs)),
         starts=np.searchsorted(kept["row"].to_numpy(), np.arange(len(pairs) + 1)),
-        people=np.column_stack([shard.groups.of(name, wanted["buyer"].to_numpy()) for name in GROUP_DIMENSIONS]),
+        people=np.column_stack([*people, wanted["merchant"].to_numpy()]),
         ids=np.column_stack([kept[name].to_numpy() for name in _IDS]),
         **{name: kept[name].to_numpy() for name in ("kind", "step", "days_before", "here", "count")},
+        totals=np.hstack([np.log1p(each.fill_null(0).to_numpy()) for each in totals]).astype(np.float16),
     )
 
 
+def _daily_totals(events: pl.DataFrame, owner: str) -> pl.DataFrame:
+    return events.group_by(owner, *_DAY).agg(pl.sum("count"), pl.sum("units", "spend") / FRACTIONS, products=pl.len())
+
+
 def _cut(events: pl.DataFrame, owner: str) -> pl.DataFrame:
-    day = [owner, "kind", "days_before"]
+    day = [owner, *_DAY]
     priority = pl.col("days_before") - 100_000 * pl.col("here").any().over(day).cast(pl.Int32)
     events = events.with_columns(priority=priority).filter(
         pl.col("priority").rank("dense").over(owner, "kind") <= MOST_DAYS

@@ -40,7 +40,7 @@ class AutoHead(RepeatHead):
         outcomes, basic = examples.outcomes, {*examples.rfm, *BASIC_FEATURES}
         y, offset, weights = outcomes.y, _cohort_offsets(outcomes), outcomes.weights
         has_many = outcomes.minority > MANY_REPEATERS
-        self.screening_ = examples.screen(self._top_k, self._seed, SCREENING_CELLS, offset)
+        self.screening_ = examples.screen(self._top_k, self._seed, offset)
         best = basic.union(examples.names[column] for column in self.screening_.columns_.tolist())
         self.features_ = [name for name in examples.names[: examples.candidates] if name in best]
         kept = examples.values(self.features_)

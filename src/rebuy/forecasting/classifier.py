@@ -9,7 +9,6 @@ from rebuy.forecasting.examples import Examples
 from rebuy.forecasting.head import RepeatHead, cohort_spread
 from rebuy.models.base import Classifier, Inputs, Training
 from rebuy.models.calibration import Platt
-from rebuy.models.selection import SCREENING_CELLS
 from rebuy.models.splits import holdout
 from rebuy.support.arrays import Array
 from rebuy.support.deadline import TRIAL_SHARE, share_of_time
@@ -19,15 +18,17 @@ class ClassifierHead(RepeatHead):
     kind = "classifier-head"
     stored = (*RepeatHead.stored, "classifier_", "calibration_", "reads_sequences")
 
-    def __init__(self, classifier: Classifier, top_k: int, seed: int, calibrate: bool = True) -> None:
-        self._classifier, self._top_k, self._seed = classifier, top_k, seed
+    def __init__(
+        self, classifier: Classifier, top_k: int, seed: int, calibrate: bool = True, ranker: str = "lightgbm"
+    ) -> None:
+        self._classifier, self._top_k, self._seed, self._ranker = classifier, top_k, seed, ranker
         self._calibrate = calibrate and not classifier.is_calibrated
 
     def fit(self, examples: Examples) -> Self:
         # An open cohort's early repeats without its later non-repeats would bias a plain classifier.
         outcomes = examples.outcomes.closed()
         train, check = holdout(outcomes.buyers, outcomes.y, self._seed + 1)
-        self.screening_ = examples.of(outcomes.take(train)).screen(self._top_k, self._seed, SCREENING_CELLS)
+        self.screening_ = examples.of(outcomes.take(train)).screen(self._top_k, self._seed, ranker=self._ranker)
         self.features_ = [examples.names[column] for column in self.screening_.columns_.tolist()]
         inputs = examples.of(outcomes).inputs(self.features_)
         data = Training(*inputs, y=outcomes.y, groups=outcomes.buyers, times=outcomes.times)

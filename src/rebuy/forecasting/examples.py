@@ -36,9 +36,9 @@ class Examples:
     def rfm(self) -> list[str]:
         return rfm_names(self.names)
 
-    def screen(self, top_k: int, seed: int, cells: int, offset: Array | None = None) -> Selection:
+    def screen(self, top_k: int, seed: int, offset: Array | None = None, ranker: str = "lightgbm") -> Selection:
         return Selection().fit(
-            self.X[:, : self.candidates], self.outcomes.rows, self.outcomes.y, top_k, seed, offset, cells
+            self.X[:, : self.candidates], self.outcomes.rows, self.outcomes.y, top_k, seed, offset, ranker
         )
 
 

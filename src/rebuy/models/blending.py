@@ -22,6 +22,8 @@ from rebuy.support.errors import InputError, require_choice
 
 _GRID = np.linspace(0, 1, 1001)
 _NEWCOMER_SHARES = (0.1, 0.2, 0.35, 0.5)
+# Depth, child weight and share of the columns.
+_NEWCOMERS = ((9, 30, 0.3), (5, 20, 0.6), (7, 80, 0.2), (4, 50, 0.3), (8, 150, 0.4), (6, 10, 0.15), (10, 100, 0.15))
 
 
 @dataclass(eq=False, repr=False)
@@ -32,7 +34,7 @@ class BlendingClassifier(Classifier):
         estimators: The members; by default the winners' six.
         method: Blend `probability` or `rank`. Ranks are taken in the training scores, so a batch changes none.
         weights: `learned` by a non-negative linear model, set from `auc`, or a number for each member.
-        incremental: Up to this many more XGBoost models join, for as long as each raises the blend's AUC.
+        incremental: So many more XGBoost models are tried, and each joins if it raises the blend's AUC.
         checkpoints: A folder in which finished folds are kept for an interrupted fit.
     """
 
@@ -73,7 +75,7 @@ class BlendingClassifier(Classifier):
             )
             if auc <= self.history_[-1][1]:
                 del self.members_[-1], self.quantiles_[-1]
-                break
+                continue
             blend, self.weights_ = blend + share * (vote - blend), np.append(self.weights_ * (1 - share), share)
             self.history_.append((roc_auc_score(data.y, vote), auc))
         self.calibration_ = Platt().fit(self._as_probability(blend), data.y)
@@ -117,7 +119,7 @@ class BlendingClassifier(Classifier):
         ]
 
     def _newcomer(self, step: int) -> Classifier:
-        depth, weight, columns = ((9, 30, 0.3), (5, 20, 0.6), (7, 80, 0.2))[step % 3]
+        depth, weight, columns = _NEWCOMERS[step % len(_NEWCOMERS)]
         return XGBoostClassifier(
             max_depth=depth,
             min_child_weight=weight,

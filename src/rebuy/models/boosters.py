@@ -1,6 +1,7 @@
 """XGBoost and CatBoost, from the [papers] extra."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from rebuy.models.splits import holdout
 from rebuy.models.trees import leaf_size
 from rebuy.support.arrays import Array, sigmoid
 from rebuy.support.deadline import FEWEST_TREES, TRIAL_SHARE, is_late, share_of_time
-from rebuy.support.devices import choose_device
+from rebuy.support.devices import on_device
 from rebuy.support.extras import require_extra
 
 
@@ -40,7 +41,11 @@ class XGBoostClassifier(Classifier):
         require_extra("papers", "xgboost")
         import xgboost
 
-        device = choose_device(self.device) if xgboost.build_info()["USE_CUDA"] else "cpu"
+        on_device(self.device if xgboost.build_info()["USE_CUDA"] else "cpu", partial(self._fit_on, data))
+
+    def _fit_on(self, data: Training, device: str) -> None:
+        import xgboost
+
         settings = {
             **self.settings(len(data), float(data.y.mean())),
             "objective": "binary:logistic",
@@ -100,12 +105,16 @@ class CatBoostClassifier(Classifier):
     refit: bool = True
     device: str = "auto"
     random_state: int | None = 0
+    stops_early: bool = True
 
     def _fit(self, data: Training) -> None:
         require_extra("papers", "catboost")
+        on_device(self.device, partial(self._fit_on, data))
+
+    def _fit_on(self, data: Training, device: str) -> None:
         import catboost
 
-        is_gpu = choose_device(self.device) == "cuda"
+        is_gpu = device == "cuda"
 
         def trained(rows: Array, iterations: int, **stopping: Any) -> Any:
             settings = {
@@ -136,8 +145,8 @@ class CatBoostClassifier(Classifier):
         if not np.any(np.nan_to_num(data.X[train]) != np.nan_to_num(data.X[train[0]])):  # CatBoost refuses these
             self.only_rate_ = float(data.y.mean())
             return
-        iterations = min(self.iterations, 100)
-        if len(check):
+        iterations = min(self.iterations, 100) if self.stops_early else self.iterations
+        if len(check := check if self.stops_early else check[:0]):
             patience, checking = round(4 / self.learning_rate), _pool(data.take(check), data.y[check])
             with share_of_time(TRIAL_SHARE if self.refit else 1):
                 self.model_ = trained(train, self.iterations, eval_set=checking, early_stopping_rounds=patience)

@@ -8,17 +8,17 @@ import numpy as np
 from rebuy.models.base import Classifier, Inputs, Training
 from rebuy.models.boosters import CatBoostClassifier
 from rebuy.models.folds import FoldModels, gaussian_noise
-from rebuy.models.linear import log_loss
-from rebuy.models.splits import grouped_folds, holdout
+from rebuy.models.splits import grouped_folds
 from rebuy.support.arrays import Array, logit
 from rebuy.support.deadline import share_of_time, sharing_time
 
+FIRST_LAYER = 8, 0.2  # depth and learning rate
 Rows = TypeVar("Rows", bound=Inputs)
 
 
 @dataclass(eq=False, repr=False)
 class DeepCatBoostClassifier(Classifier):
-    """Layer 1 has `n_subsets` models on random shares of the features; layer 2 a weighted model for each of `depths`.
+    """Layer 1 has `n_subsets` models on random shares of the features; layer 2 a model for each of `depths`.
 
     In training only, layer 1's out-of-fold log-odds get Gaussian noise of `noise` times their deviation.
     """
@@ -41,22 +41,19 @@ class DeepCatBoostClassifier(Classifier):
         self.subsets_ = [np.sort(rng.choice(width, size, replace=False)) for _ in range(self.n_subsets)]
         fold = grouped_folds(data.groups, data.y, self.folds, self._seed)
         with share_of_time(0.7):
+            # One trial sets the number of trees, so that no fold model gives up rows to a holdout of its own.
+            with share_of_time(0.15):
+                trees = self._trees(self._catboost(*FIRST_LAYER, 0).learn(_narrowed(data, self.subsets_[0])))
             self.first_ = [
-                FoldModels().fit(self._catboost(8, 0.2, n), _narrowed(data, subset), fold)
+                FoldModels().fit(self._catboost(*FIRST_LAYER, n, trees), _narrowed(data, subset), fold)
                 for n, subset in enumerate(sharing_time(self.subsets_))
             ]
         scores = logit(np.column_stack([models.out_of_fold for models in self.first_]))
         noisy = _fused(data, scores, gaussian_noise(scores, self.noise, rng))
-
-        train, check = holdout(data.groups, data.y, self._seed + 1, parts=20)
         self.second_ = [
-            self._catboost(depth, 0.08, n).learn(noisy.take(train)) for n, depth in enumerate(sharing_time(self.depths))
+            self._catboost(depth, 0.08, n).learn(noisy) for n, depth in enumerate(sharing_time(self.depths))
         ]
         self.weights_ = np.ones(len(self.second_))
-        if len(check):  # by held-out likelihood, tempered so that a near tie stays an average
-            held = _fused(data, scores).take(check)
-            losses = np.array([log_loss(held.y, logit(model.probability(held))) for model in self.second_])
-            self.weights_ = np.exp((losses.min() - losses) * np.sqrt(len(check)))
 
     def _predict(self, inputs: Inputs) -> Array:
         scores = [
@@ -67,8 +64,13 @@ class DeepCatBoostClassifier(Classifier):
             np.average([model.probability(fused) for model in self.second_], axis=0, weights=self.weights_)
         )
 
-    def _catboost(self, depth: int, rate: float, number: int) -> CatBoostClassifier:
-        return CatBoostClassifier(self.iterations, rate, depth, False, self.device, self._seed + number)
+    def _catboost(self, depth: int, rate: float, number: int, trees: int | None = None) -> CatBoostClassifier:
+        return CatBoostClassifier(
+            trees or self.iterations, rate, depth, False, self.device, self._seed + number, not trees
+        )
+
+    def _trees(self, trial: CatBoostClassifier) -> int:
+        return int(trial.model_.tree_count_) if trial.only_rate_ is None else 1
 
 
 def _fused(rows: Rows, scores: Array, noise: Array | float = 0.0) -> Rows:

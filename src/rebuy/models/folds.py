@@ -54,15 +54,19 @@ class FoldModels(Part):
         fold: Array,
         allowed: Array | None = None,
         checkpoints: str | None = None,
+        clean: Inputs | None = None,
     ) -> Self:
-        """Each model trains on the `allowed` rows outside its fold and predicts the whole fold, as `out_of_fold`."""
+        """Each model trains on the `allowed` rows outside its fold and predicts the whole fold, as `out_of_fold`.
+
+        Where `data` has noise for training, `clean` has the same rows as scoring would see them.
+        """
         self.models_: list[Classifier] = []
         self._out_of_fold = np.zeros(len(data))
         folds = np.unique(fold).tolist()
         for k in track(sharing_time(folds), type(estimator).__name__.removesuffix("Classifier"), len(folds)):
             rows = np.flatnonzero((fold != k) if allowed is None else (fold != k) & allowed)
             self.models_.append(_trained(estimator, data.take(rows), checkpoints))
-            self._out_of_fold[fold == k] = self.models_[-1].probability(data.take(np.flatnonzero(fold == k)))
+            self._out_of_fold[fold == k] = self.models_[-1].probability((clean or data).take(np.flatnonzero(fold == k)))
         return self
 
     @property
@@ -110,6 +114,7 @@ def _fingerprint(model: Classifier, data: Training) -> str:
         data.y,
         data.groups,
         data.times,
+        data.offset,
         *(() if data.sequences is None else data.sequences.arrays()),
     ):
         digest.update(b"none" if array is None else np.ascontiguousarray(array).tobytes())

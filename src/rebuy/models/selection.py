@@ -7,12 +7,15 @@ from typing import Any, Self
 import lightgbm
 import numpy as np
 
+from rebuy.models.base import Training
+from rebuy.models.boosters import XGBoostClassifier
 from rebuy.models.splits import at_most
 from rebuy.models.trees import leaf_size, lightgbm_settings, stop_at_deadline
 from rebuy.support.arrays import Array
 from rebuy.support.deadline import share_of_time
 
 SCREENING_CELLS = 60_000_000
+ROUNDS = 120
 
 
 class Selection:
@@ -26,13 +29,16 @@ class Selection:
         top_k: int,
         seed: int,
         offset: Array | None = None,
-        cells: int = SCREENING_CELLS,
+        ranker: str = "lightgbm",
     ) -> Self:
-        sample = at_most(len(rows), max(10_000, cells // X.shape[1]), seed)
+        sample = at_most(len(rows), max(10_000, SCREENING_CELLS // X.shape[1]), seed)
         values = take(X, rows[sample], np.arange(X.shape[1]))
         varied = distinct_columns(values)
         self.gain_, self.cover_, self.frequency_ = np.zeros((3, X.shape[1]))
-        if len(varied) and 0 < y[sample].sum() < len(sample):
+        can_rank = len(varied) and 0 < y[sample].sum() < len(sample)
+        if can_rank and ranker == "xgboost":
+            self._rank_as_the_winners(values[:, varied], y[sample], varied, seed)
+        elif can_rank:
             settings = lightgbm_settings(
                 seed,
                 max_bin=31,
@@ -45,12 +51,20 @@ class Selection:
             )
             data = lightgbm.Dataset(values[:, varied], y[sample], init_score=None if offset is None else offset[sample])
             with share_of_time(0.25):
-                booster = lightgbm.train(settings, data, 120, callbacks=[stop_at_deadline])
+                booster = lightgbm.train(settings, data, ROUNDS, callbacks=[stop_at_deadline])
             for tree in booster.dump_model()["tree_info"]:
                 self._add_splits(tree["tree_structure"], varied)
         best = varied[np.argsort(-self.gain_[varied], kind="stable")[:top_k]]
         self.columns_ = np.sort(best) if len(best) else np.arange(1)
         return self
+
+    def _rank_as_the_winners(self, X: Array, y: Array, columns: Array, seed: int) -> None:
+        model = XGBoostClassifier(ROUNDS, 0.08, early_stopping_rounds=None, device="cpu", random_state=seed)
+        with share_of_time(0.25):
+            booster = model.learn(Training(X, y=y, groups=np.arange(len(y)))).booster_
+        for figures, kind in ((self.gain_, "total_gain"), (self.cover_, "total_cover"), (self.frequency_, "weight")):
+            for name, figure in booster.get_score(importance_type=kind).items():
+                figures[columns[int(name[1:])]] = figure
 
     def _add_splits(self, node: dict[str, Any], columns: Array) -> None:
         if "split_feature" in node:

@@ -1,7 +1,7 @@
 """Vote-stacking, and the plain stacking that it is compared with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from rebuy.models.base import Classifier, Inputs, Training
 from rebuy.models.calibration import Platt
 from rebuy.models.deep.dabigru import DABiGRUClassifier
 from rebuy.models.deep.deepgbm import DeepGBMClassifier
-from rebuy.models.deep_catboost import DeepCatBoostClassifier
+from rebuy.models.deep_catboost import DeepCatBoostClassifier, Rows
 from rebuy.models.folds import FoldModels, gaussian_noise, members
 from rebuy.models.linear import linear_score, ridge_logistic
 from rebuy.models.splits import grouped_folds
@@ -22,6 +22,7 @@ from rebuy.support.progress import logger, track
 
 PERIODS = 3
 LAYER_NOISE = 1.5
+START_SHARE = 0.5  # of layer 1's log-odds: its models saw few rows, and layer 2 cannot unlearn their noise
 
 
 @dataclass(eq=False, repr=False)
@@ -62,26 +63,34 @@ class StackingClassifier(Classifier):
         return models
 
     def _layer(
-        self, models: list[Classifier], data: Training, fold: Array, owner: Array | None = None
+        self,
+        models: list[Classifier],
+        data: Training,
+        fold: Array,
+        owner: Array | None = None,
+        clean: Inputs | None = None,
     ) -> list[FoldModels]:
         name, layer = "Layer 1" if owner is not None else "Last layer", []
         for index, model in enumerate(track(sharing_time(models), name, len(models))):
             logger.info(f"{name}: {type(model).__name__.removesuffix('Classifier')} on {len(data):,} rows, by fold.")
-            layer.append(
-                FoldModels().fit(model, data, fold, None if owner is None else owner == index, self.checkpoints)
-            )
+            allowed = None if owner is None else owner == index
+            layer.append(FoldModels().fit(model, data, fold, allowed, self.checkpoints, clean))
         return layer
 
 
 class VoteStackingClassifier(StackingClassifier):
-    """Three layers and a vote. Layer 1's models train on different rows, layer 2's also see layer 1's predictions,
-    and layer 3 is logistic regression. Every model votes: `predict` is their majority, `predict_proba` their mean.
+    """Three layers and a vote. Layer 1's models train on different rows, layer 2's start from layer 1's log-odds,
+    and layer 3 is logistic regression. `predict_proba` is layer 3's, and `predict` the majority of all models.
 
     Takes the arguments of `StackingClassifier`.
     """
 
     kind = "vote-stacking"
-    stored = (*Classifier.stored, "first_", "second_", "beta_", "calibrations_", "thresholds_")
+    version = 2
+    stored = (*Classifier.stored, "first_", "start_", "second_", "beta_", "calibrations_", "thresholds_")
+
+    start_: Array | None = None
+    """Layer 1's weights in layer 2's start. Version 1 had none, and gave the voters' mean as the probability."""
 
     def _fit(self, data: Training) -> None:
         fold, models = grouped_folds(data.groups, data.y, self.folds, self._seed), self._base_models(data)
@@ -93,7 +102,9 @@ class VoteStackingClassifier(StackingClassifier):
             if model.reads_sequences:
                 model.set_params(side_columns=len(models))
         noise = gaussian_noise(first, LAYER_NOISE, np.random.default_rng(self._seed))
-        self.second_ = self._layer(models, data.beside(first + noise), fold)
+        self.start_ = START_SHARE * ridge_logistic(first, data.y, 1.0)
+        self.start_[-1] += (1 - START_SHARE) * logit(data.y.mean())
+        self.second_ = self._layer(models, self._fused(data, first, noise), fold, clean=self._fused(data, first))
         second = _out_of_fold(self.second_)
         self.beta_, third = ridge_logistic(second, data.y, 1.0), np.zeros(len(data))
         for k in np.unique(fold):
@@ -105,14 +116,20 @@ class VoteStackingClassifier(StackingClassifier):
         self.thresholds_ = np.array([_best_threshold(data.y, vote) for vote in self._calibrated(votes)])
 
     def _predict(self, inputs: Inputs) -> Array:
-        return np.asarray(self._votes(inputs).mean(axis=0))
+        votes = self._votes(inputs)
+        return np.asarray(votes.mean(axis=0) if self.start_ is None else votes[-1])
+
+    def _fused(self, rows: Rows, first: Array, noise: Array | float = 0.0) -> Rows:
+        return replace(
+            rows.beside(first + noise), offset=None if self.start_ is None else linear_score(first, self.start_)
+        )
 
     def decide(self, inputs: Inputs) -> Array:
         return np.asarray((self._votes(inputs) >= self.thresholds_[:, None]).mean(axis=0) > 0.5)
 
     def _votes(self, inputs: Inputs) -> Array:
         first = _predictions(self.first_, inputs)
-        second = _predictions(self.second_, inputs.beside(first))
+        second = _predictions(self.second_, self._fused(inputs, first))
         return self._calibrated(sigmoid(np.column_stack([first, second, linear_score(second, self.beta_)])).T)
 
     def _calibrated(self, votes: Array) -> Array:

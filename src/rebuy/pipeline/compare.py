@@ -55,7 +55,13 @@ def contenders(settings: Settings, models: Sequence[str], balances: Sequence[str
     return chosen
 
 
-def compare(data: Examples, models: Sequence[Settings], repeats: int = 1, most_splits: int | None = None) -> Comparison:
+def compare(
+    data: Examples,
+    models: Sequence[Settings],
+    repeats: int = 1,
+    most_splits: int | None = None,
+    checkpoints: str | None = None,
+) -> Comparison:
     """Fit every model on every split, once for each of `repeats` seeds."""
     for settings in models:
         if data.sequences is None and not entry(settings.model).top_k:
@@ -67,7 +73,10 @@ def compare(data: Examples, models: Sequence[Settings], repeats: int = 1, most_s
         raise InputError("There are too few repeaters to compare models. Give more rows or a longer history.")
     fits, aucs = [], {}
     for settings in track(models, "Models"):
-        results = [_fit(data, replace(settings, seed=seed), split) for seed, split in track(splits, settings.model)]
+        results = [
+            _fit(data, replace(settings, seed=seed), split, checkpoints)
+            for seed, split in track(splits, settings.model)
+        ]
         fits += [row | {"split": number} for number, (row, _) in enumerate(results)]
         aucs[settings.model, settings.balance] = _pooled([split.test for _, split in splits], [p for _, p in results])
         auc, seconds = (np.mean([row[name] for row, _ in results]) for name in ("test_auc", "fit_seconds"))
@@ -77,10 +86,12 @@ def compare(data: Examples, models: Sequence[Settings], repeats: int = 1, most_s
     )
 
 
-def _fit(data: Examples, settings: Settings, split: Split) -> tuple[dict[str, Any], Array]:
+def _fit(
+    data: Examples, settings: Settings, split: Split, checkpoints: str | None = None
+) -> tuple[dict[str, Any], Array]:
     data = data if entry(settings.model).reads_sequences else replace(data, sequences=None)
     started = time.perf_counter()
-    model = new_head(settings, calibrate=False).fit(data.of(split.train))
+    model = new_head(settings, checkpoints, calibrate=False).fit(data.of(split.train))
     row = {
         "model": settings.model,
         "balance": settings.balance,

@@ -79,6 +79,7 @@ class RepeatBuyerModel(Model):
         time_limit: Seconds, or text such as `20m`, after which features and training stop.
         params: Parameters for the named model.
         features: Feature families and sizes, as under `[features]` in `rebuy.toml`.
+        ranker: What ranks the features for a named model: `lightgbm` or `xgboost`.
 
     >>> model = rebuy.RepeatBuyerModel(90, features={"families": ["money"]}).fit(events, "2024-11-24..2024-11-27")
     >>> model.score(events, "2024-11-24..2024-11-27").columns[:5]
@@ -98,10 +99,11 @@ class RepeatBuyerModel(Model):
         time_limit: float | str | None = None,
         params: Mapping[str, Any] | None = None,
         features: Mapping[str, Any] | None = None,
+        ranker: str = "lightgbm",
     ) -> None:
         self.horizon, self.model, self.seed, self.folds, self.top_k = horizon, model, seed, folds, top_k
         self.balance, self.device, self.time_limit = balance, device, time_limit
-        self.params, self.features = params, features
+        self.params, self.features, self.ranker = params, features, ranker
         new_head(self._settings())  # a wrong name or a missing extra should fail now, not after the features
 
     def fit(

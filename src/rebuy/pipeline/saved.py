@@ -150,7 +150,7 @@ def _recipe(manifest: dict[str, Any], basis: Basis, has_sequences: bool) -> Reci
         tuple(Attribute(**each) for each in manifest["attributes"]),
         tuple(manifest["features"]),
         basis,
-        min(definitions.get("pair_feedback", factors.DEFINITION), factors.DEFINITION),
+        min(definitions.get("pair_feedback", factors.DEFINITION), factors.MACHINE),
         has_sequences,
         is_forecast=bool(manifest.get("who")),
     )

@@ -24,10 +24,12 @@ class Settings:
     time_limit: float | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     features: FeatureOptions = field(default_factory=FeatureOptions)
+    ranker: str = "lightgbm"
 
     def __post_init__(self) -> None:
         entry(self.model)
         require_choice("--balance", self.balance, BALANCES)
+        require_choice("--ranker", self.ranker, ("lightgbm", "xgboost"))
         require_choice("--device", self.device, DEVICES)
         for name, least, most in (
             ("horizon", 1, MOST_HORIZON),

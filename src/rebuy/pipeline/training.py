@@ -41,14 +41,18 @@ def new_head(settings: Settings, checkpoints: str | None = None, calibrate: bool
     if settings.device == "cuda":
         choose_device(settings.device)
     if settings.model == AUTO:
-        if settings.params or settings.balance != "none":
-            raise InputError("The model auto takes no --param or --balance. Leave them out, or name another --model.")
+        if settings.params or settings.balance != "none" or settings.ranker != "lightgbm":
+            raise InputError(
+                "The model auto takes no --param or --balance, nor a --ranker. Leave them out, or name another --model."
+            )
         return AutoHead(settings.top_k, settings.seed)
     shared = {"random_state": settings.seed, "device": settings.device, "checkpoints": checkpoints}
     classifier = new_classifier(settings.model, settings.params, **shared)
     if settings.balance == "subtime":
         classifier, calibrate = UnderSampledClassifier(classifier, settings.seed), True
-    return ClassifierHead(classifier, settings.top_k or entry(settings.model).top_k, settings.seed, calibrate)
+    return ClassifierHead(
+        classifier, settings.top_k or entry(settings.model).top_k, settings.seed, calibrate, settings.ranker
+    )
 
 
 def train(engine: Engine, task: Task, settings: Settings, account: Account, checkpoints: str | None = None) -> Fitted:

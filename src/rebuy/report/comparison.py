@@ -21,3 +21,13 @@ def comparison_chart(summary: pl.DataFrame) -> bytes:
         axes.set_xlabel(caption)
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
         return rendered(axes, "png")
+
+
+def line_chart(table: pl.DataFrame) -> bytes:
+    """Each further column against the first."""
+    with chart(7, 4) as axes:
+        for name in table.columns[1:]:
+            axes.plot(table[:, 0], table[name].cast(pl.Float64).to_numpy(), "o-", label=name.replace("_", " "))
+        axes.set(xlabel=table.columns[0].capitalize())
+        axes.legend()
+        return rendered(axes, "png")

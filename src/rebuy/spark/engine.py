@@ -40,7 +40,7 @@ from rebuy.support.progress import logger
 T = TypeVar("T")
 
 FETCH_BYTES = 64 << 20  # a fetch holds less than twice this; spark.driver.maxResultSize is 1 GB by default
-_SEQUENCE_BYTES = 12_000  # for one pair, at most
+_SEQUENCE_BYTES = 17_000  # for one pair, at most
 _PIECES = pl.Schema({"position": pl.Int64(), "piece": pl.Binary()})
 
 

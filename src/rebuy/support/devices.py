@@ -2,9 +2,14 @@
 
 import os
 import sys
+from collections.abc import Callable
 from importlib.util import find_spec
+from typing import TypeVar
 
 from rebuy.support.errors import InputError, require_choice
+from rebuy.support.progress import logger
+
+T = TypeVar("T")
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -20,6 +25,19 @@ def choose_device(wanted: str) -> str:
             "--device cuda needs an NVIDIA GPU and a CUDA build of PyTorch, and found none. Use --device cpu."
         )
     return "cpu"
+
+
+def on_device(wanted: str, work: Callable[[str], T]) -> T:
+    """`work` takes `cpu` or `cuda`. Under `auto`, a GPU that fails costs only a warning."""
+    if choose_device(wanted) == "cuda":
+        try:
+            return work("cuda")
+        except Exception as error:  # each library has error types of its own
+            cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+            if wanted == "cuda":
+                raise InputError(f"The GPU failed ({cause}). Use --device cpu.") from error
+            logger.warning(f"The GPU failed ({cause}), so the CPU does this work. --device cpu skips the attempt.")
+    return work("cpu")
 
 
 def _has_cuda() -> bool:

@@ -14,7 +14,7 @@ _IN_PYTHON = {
     r"--param\b": "params",
     r"--engine spark": "rebuy.spark",
     r"--engine local": "rebuy.read_events",
-    r"--(families|months|topics|components|factors)\b": r'features["\1"]',
+    r"--(families|months|topics|components|factors|feedback)\b": r'features["\1"]',
     r"--(month|sample)-(days|buyers)": r'features["\1_\2"]',
     r"--(model|device|decimal|who) (auto|cpu|cuda|xgboost|point|comma|all|new)\b": r'\1="\2"',
     r"--date-order (\w+-first)": r'date_order="\1"',
@@ -23,7 +23,7 @@ _IN_PYTHON = {
 }
 _ARGUMENTS = re.compile(
     r"--(as-of|balance|budget|buyers|cost|date-order|decimal|device|encoding|folds|holdout|horizon|last-day|margin|"
-    r"memory|merchant|model|out|pairs|seed|sent|time-limit|timezone|top-k|top|uplift|who|window)\b"
+    r"memory|merchant|model|out|pairs|ranker|seed|sent|time-limit|timezone|top-k|top|uplift|who|window)\b"
 )
 
 

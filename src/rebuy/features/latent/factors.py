@@ -1,4 +1,8 @@
-"""Matrix factorisation of the feedback matrix, by alternating least squares (Hu et al., ICDM 2008)."""
+"""Matrix factorisation of the feedback matrix, by alternating least squares (Hu et al., ICDM 2008).
+
+A factorisation machine on a buyer's and a merchant's id is the same with a bias for each. Its vectors have two more
+places, which end in (bias, 1) for a merchant and in (1, bias) for a buyer.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
@@ -7,7 +11,7 @@ from rebuy.support.arrays import Array
 from rebuy.support.compiling import compiled
 from rebuy.support.keys import joint_keys
 
-DEFINITION = 2
+DEFINITION, MACHINE = 2, 3  # of the feature: without biases, and with
 SWEEPS = 5
 REGULARISATION = 1.0
 CONFIDENCE_PER_DAY = 5.0
@@ -21,8 +25,10 @@ def fit_factors(days: csr_array, merchant_keys: Array, factors: int, definition:
         joint_keys([merchant_keys, np.full_like(merchant_keys, n + 1)], len(merchant_keys)) for n in range(factors)
     ]
     merchants, sold = np.column_stack(draws) % 1000 / 100_000, days.T.tocsr()
+    if has_biases := definition == MACHINE:
+        merchants = np.column_stack([merchants, np.zeros(len(merchants)), np.ones(len(merchants))])
     for _ in range(SWEEPS):
-        merchants = fold_in(sold, fold_in(days, merchants))
+        merchants = fold_in(sold, fold_in(days, merchants, -2 * has_biases), -1 * has_biases)
     return np.asarray(merchants)
 
 
@@ -35,8 +41,11 @@ def _fit_with_implicit(days: csr_array, factors: int) -> Array:
     return np.asarray(model.item_factors, dtype=np.float64)
 
 
-def fold_in(days: csr_array, merchants: Array) -> Array:
-    """Each buyer's factors: the least-squares step of the fit, with the merchants' held fixed."""
+def fold_in(days: csr_array, merchants: Array, one_at: int = 0) -> Array:
+    """Each buyer's factors: the least-squares step of the fit, with the merchants' held fixed.
+
+    A negative `one_at` is a place, counted from the end, that stays 1.
+    """
     base = np.einsum("mi,mj->ij", merchants, merchants) + REGULARISATION * np.eye(merchants.shape[1])
     starts, columns, confidence = (
         days.indptr.astype(np.int64),
@@ -46,7 +55,10 @@ def fold_in(days: csr_array, merchants: Array) -> Array:
     result = np.empty((days.shape[0], merchants.shape[1]))
     for first in range(0, len(result), 2048):
         left, right = _normal_equations(starts[first : first + 2049], columns, confidence, merchants)
-        result[first : first + 2048] = np.linalg.solve(left + base, right[:, :, None])[:, :, 0]
+        left += base
+        if one_at:
+            left[:, one_at], right[:, one_at] = np.eye(len(base))[one_at], 1
+        result[first : first + 2048] = np.linalg.solve(left, right[:, :, None])[:, :, 0]
     return result
 
 

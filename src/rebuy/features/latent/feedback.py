@@ -27,6 +27,7 @@ class Feedback:
     popular: Array
     """The keys of the merchants with most buyers. `neighbours` has a row and a column for each."""
     neighbours: Array
+    has_biases: bool
 
     @classmethod
     def fit(cls, purchases: pl.DataFrame, size: int, definition: int) -> "Feedback | None":
@@ -43,11 +44,14 @@ class Feedback:
                 factors.fit_factors(days, merchants.keys, size, definition),
                 merchants.keys[popular],
                 neighbours,
+                definition == factors.MACHINE,
             )
 
     def by_factors(self, purchases: pl.DataFrame, buyer_keys: Array, merchant_keys: Array) -> Array:
         buyers, merchants = KeyIndex(buyer_keys), KeyIndex(self.merchants)
-        tastes = factors.fold_in(as_matrix(purchases, buyers, merchants), self.factors)[buyers.codes]
+        tastes = factors.fold_in(as_matrix(purchases, buyers, merchants), self.factors, -2 * self.has_biases)[
+            buyers.codes
+        ]
         positions = merchants.find(merchant_keys)
         return np.where(positions >= 0, (tastes * self.factors[positions]).sum(axis=1), np.nan)
 

@@ -1,21 +1,24 @@
 """The classifiers that read event sequences: DABiGRU, and the LSTM that it is compared with."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from rebuy.features.sequences import EventSequences
+from rebuy.features.sequences import TOTALS, EventSequences
 from rebuy.models.base import Inputs, Training
 from rebuy.models.deep.neural import Batches, NeuralClassifier
-from rebuy.models.linear import Scaler
+from rebuy.models.linear import Scaler, linear_score, ridge_logistic
 from rebuy.support.arrays import Array
 from rebuy.support.errors import InputError
 
 if TYPE_CHECKING:
+    from rebuy.models.deep.sequence_network import Sizes
     from rebuy.models.deep.trainer import Network
 
-MOST_IDS = 50_000
+MOST_IDS = MANY_ROWS = 50_000
+TOTALS_PENALTY = 100.0
 
 
 @dataclass(eq=False, repr=False)
@@ -24,14 +27,19 @@ class DABiGRUClassifier(NeuralClassifier):
 
     Call `fit(sequences, y)`, or `fit(X, y, sequences=sequences)`.
 
+    The networks correct a logistic regression on the sequences' summed totals, which is most of what a few hundred
+    repeaters can support.
+
     Args:
         embedding_sizes: Of items, brands and categories.
         min_count: Ids that fewer training pairs have met share one embedding.
         side_columns: How many of the last columns of `X` join the classifier's input.
+        fits_embeddings: Whether a small vocabulary gets a smaller embedding.
+        n_networks: How many are averaged. By default 3, or 1 from 50,000 rows on.
     """
 
     kind = "dabigru"
-    stored = (*NeuralClassifier.stored, "embedding_sizes", "hidden_size", "side_columns", "vocabularies_")
+    stored = (*NeuralClassifier.stored, "sizes_", "hidden_size", "side_columns", "vocabularies_", "beta_")
 
     reads_sequences = True
 
@@ -44,6 +52,15 @@ class DABiGRUClassifier(NeuralClassifier):
     learning_rate: float = 2e-3
     device: str = "auto"
     random_state: int | None = 0
+    weight_decay: float = 0.1
+    n_networks: int | None = None
+    fits_embeddings: bool = True
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], version: int) -> Self:
+        """Version 1 read no totals."""
+        earlier = {"sizes": state["embedding_sizes"], "beta": None} if version == 1 else {}
+        return super().from_state({**state, **earlier}, version)
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, times: Any = None, sequences: Any = None) -> Self:
         X, sequences = self._sorted_out(X, sequences)
@@ -58,16 +75,37 @@ class DABiGRUClassifier(NeuralClassifier):
 
     def _prepare(self, data: Training) -> None:
         sequences = self._sequences(data)
-        self.vocabularies_ = [sequences.common_ids(column, self.min_count, MOST_IDS) for column in range(5)]
-        self.scaler_ = Scaler().fit(self._side(data))
+        self.vocabularies_ = [sequences.common_ids(column, self.min_count, MOST_IDS) for column in range(6)]
+        self.sizes_ = tuple(
+            min(size, 4 + int(2 * len(ids) ** 0.5)) if self.fits_embeddings else size
+            for size, ids in zip(self.embedding_sizes, self.vocabularies_, strict=False)
+        )
+        self.beta_: Array | None = np.zeros(0)
+        self.scaler_ = Scaler().fit(side := self._side(data))
+        offset = 0.0 if data.offset is None else data.offset
+        self.beta_ = ridge_logistic(
+            self.scaler_.transform(side)[:, self.side_columns :], data.y, TOTALS_PENALTY, offset
+        )
+
+    def _network_count(self, rows: int) -> int:
+        return self.n_networks or (1 if rows >= MANY_ROWS else 3)
+
+    def _start(self, inputs: Inputs) -> Array:
+        if self.beta_ is None:
+            return super()._start(inputs)
+        totals = self.scaler_.transform(self._side(inputs))[:, self.side_columns :]
+        return linear_score(totals, self.beta_) + (0.0 if inputs.offset is None else inputs.offset)
 
     def _new_network(self) -> "Network":
         from rebuy.models.deep.sequence_network import DABiGRU
 
-        return DABiGRU(*self._dimensions())
+        return DABiGRU(self._sizes())
 
-    def _dimensions(self) -> tuple[list[int], tuple[int, ...], int, int]:
-        return [len(ids) + 1 for ids in self.vocabularies_], self.embedding_sizes, self.hidden_size, self.side_columns
+    def _sizes(self) -> "Sizes":
+        from rebuy.models.deep.sequence_network import Sizes
+
+        vocabularies, context = [len(ids) + 1 for ids in self.vocabularies_], 3 + TOTALS * (self.beta_ is not None)
+        return Sizes(vocabularies, self.sizes_, self.hidden_size, context, len(self.scaler_.mean_))
 
     def _batches(self, inputs: Inputs) -> Batches:
         sequences, side = self._sequences(inputs), self.scaler_.transform(self._side(inputs))
@@ -75,20 +113,18 @@ class DABiGRUClassifier(NeuralClassifier):
         def batch(rows: Array) -> list[Array]:
             chosen = sequences[rows]
             row, event = chosen.events()
-            ids, people = (
-                _codes(chosen.ids[event], self.vocabularies_[:3]),
-                _codes(chosen.people[chosen.rows], self.vocabularies_[3:]),
-            )
-            context = np.column_stack(
-                [np.log1p(chosen.days_before[event]) / 3, chosen.here[event], np.log1p(chosen.count[event])]
-            )
+            ids = _codes(chosen.ids[event], self.vocabularies_[:3])
+            people = _codes(chosen.people[chosen.rows], self.vocabularies_[3:])
+            context = [np.log1p(chosen.days_before[event]) / 3, chosen.here[event], np.log1p(chosen.count[event])]
+            context += [] if self.beta_ is None else [chosen.totals[event] / 2]
             place = np.column_stack([row, chosen.kind[event], chosen.step[event], chosen.days_before[event]])
-            return [ids, context.astype(np.float32), place.astype(np.int64), people, side[rows]]
+            return [ids, np.column_stack(context).astype(np.float32), place.astype(np.int64), people, side[rows]]
 
         return batch
 
     def _side(self, inputs: Inputs) -> Array:
-        return inputs.X[:, inputs.X.shape[1] - self.side_columns :]
+        given = inputs.X[:, inputs.X.shape[1] - self.side_columns :]
+        return given if self.beta_ is None else np.column_stack([given, self._sequences(inputs).summed()])
 
     def _sequences(self, inputs: Inputs) -> EventSequences:
         if not isinstance(inputs.sequences, EventSequences):
@@ -97,14 +133,14 @@ class DABiGRUClassifier(NeuralClassifier):
 
 
 class LSTMClassifier(DABiGRUClassifier):
-    """One plain LSTM over the buyer's days, on the same embeddings. Takes the arguments of `DABiGRUClassifier`."""
+    """One plain LSTM over the buyer's days, on the same inputs. Takes the arguments of `DABiGRUClassifier`."""
 
     kind = "lstm"
 
     def _new_network(self) -> "Network":
         from rebuy.models.deep.sequence_network import PlainLSTM
 
-        return PlainLSTM(*self._dimensions())
+        return PlainLSTM(self._sizes())
 
 
 def _codes(keys: Array, vocabularies: list[Array]) -> Array:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import lightgbm
 import numpy as np
 
 from rebuy.models.base import Inputs, Training
@@ -51,20 +50,25 @@ class DeepGBMClassifier(NeuralClassifier):
             lambda_l2=20,
             min_data_in_leaf=leaf_size(100, len(data)),
         )
-        self._teacher: lightgbm.Booster | None = boost(settings, data, self.n_trees, patience=15)
+        self._teacher = boost(settings, data, self.n_trees, patience=15, offset=data.offset)
         trees = [tree["tree_structure"] for tree in self._teacher.dump_model()["tree_info"]]
         dealt = np.random.default_rng(self._seed).permutation(len(trees))
         self._groups = np.array_split(dealt, min(self.n_groups, len(trees)))  # early stopping can leave few trees
         gains, self._leaf_values = np.zeros((len(trees), data.X.shape[1])), np.zeros((len(trees), self.num_leaves))
         for tree, gain, values in zip(trees, gains, self._leaf_values, strict=True):
             _read_tree(tree, gain, values)
-        self._leaf_values[0] -= self.bias_  # LightGBM folds the base rate into its first tree
+        if data.offset is None:  # LightGBM then folds the base rate into its first tree
+            self._leaf_values[0] -= self.bias_
         self.group_columns_ = np.array(
             [np.argsort(-gains[group].sum(axis=0), kind="stable")[: self.group_features] for group in self._groups]
         )
         fields = np.union1d(np.argsort(-gains.sum(axis=0), kind="stable")[:CATNN_NUMERIC_FIELDS], data.categorical)
         self.binner_ = Binner().fit(data, fields.astype(np.int64), BINS)
         self.scaler_ = Scaler().fit(data.X)
+
+    def _fit(self, data: Training) -> None:
+        super()._fit(data)
+        del self._teacher
 
     def _new_network(self) -> "Network":
         from rebuy.models.deep.deepgbm_network import DeepGBM
@@ -77,17 +81,16 @@ class DeepGBMClassifier(NeuralClassifier):
         scaled, codes = np.ascontiguousarray(self.scaler_.transform(inputs.X)), self.binner_.transform(inputs.X)
         return lambda rows: [scaled[rows], codes[rows]]
 
-    def _train(self, network: Any, data: Training, train: Array, check: Array) -> None:
+    def _train(self, network: Any, data: Training, train: Array, check: Array, schedule: Any) -> None:
         from rebuy.models.deep import trainer
         from rebuy.models.deep.deepgbm_network import embed_leaves
 
-        assert self._teacher is not None
         leaves = np.asarray(self._teacher.predict(data.X, pred_leaf=True)).reshape(len(data), -1)
         sample = train[at_most(len(train), 50_000, self._seed)]
-        embedded = embed_leaves(network, leaves, self._leaf_values, self._groups, sample, self._schedule())
-        self._teacher, inputs = None, self._batches(data)
+        embedded = embed_leaves(network, leaves, self._leaf_values, self._groups, sample, schedule)
+        inputs = self._batches(data)
         trainer.train(
-            network, lambda rows: [*inputs(rows), embedded[rows]], data.y, train, check, self._schedule(), self.bias_
+            network, lambda rows: [*inputs(rows), embedded[rows]], data.y, train, check, schedule, self._start(data)
         )
 
 

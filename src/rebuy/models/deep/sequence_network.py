@@ -1,6 +1,7 @@
 """DABiGRU's layers. Sequences are (row, step, width) with the latest day first, and masks mark the real steps."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import torch
@@ -10,7 +11,22 @@ from rebuy.features.sequences import KINDS
 from rebuy.models.deep.trainer import Network, Perceptron
 
 PERSON_SIZE = 10
-CONTEXT = 3  # days before the cutoff, whether at this merchant, how many times
+
+
+@dataclass(frozen=True)
+class Sizes:
+    vocabularies: Sequence[int]
+    """Of items, brands and categories, then of the pair's own ids."""
+    embeddings: Sequence[int]
+    hidden: int
+    context: int
+    """Numbers beside each event's ids. The second says whether it was at the pair's merchant."""
+    side: int
+    """Numbers that join the classifier's input."""
+
+    @property
+    def beside_sequences(self) -> int:
+        return len(self.vocabularies[3:]) * PERSON_SIZE + self.side
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
@@ -21,14 +37,15 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 class EventEmbedding(nn.Module):
     """Item, brand and category embeddings through a ReLU layer, averaged over a day's events by learned weights."""
 
-    def __init__(self, vocabularies: Sequence[int], sizes: Sequence[int], width: int) -> None:
+    def __init__(self, all_sizes: Sizes) -> None:
         super().__init__()
+        vocabularies, sizes, width = all_sizes.vocabularies, all_sizes.embeddings, all_sizes.hidden
         self.tables = nn.ModuleList(
             nn.Embedding(ids, size, sparse=True) for ids, size in zip(vocabularies, sizes, strict=False)
         )
         self.people = nn.ModuleList(nn.Embedding(ids, PERSON_SIZE) for ids in vocabularies[3:])
         self.projections = nn.ModuleList(nn.Linear(size, width, bias=False) for size in sizes)
-        self.context, self.importance = nn.Linear(CONTEXT + KINDS, width), nn.Linear(width, 1)
+        self.context, self.importance = nn.Linear(all_sizes.context + KINDS, width), nn.Linear(width, 1)
         for table in (*self.tables.parameters(), *self.people.parameters()):
             nn.init.normal_(table, std=0.02)
 
@@ -89,12 +106,12 @@ def upper_attention(a: Tensor, a_mask: Tensor, b: Tensor, b_mask: Tensor) -> Ten
 
 
 class DABiGRU(Network):
-    def __init__(self, vocabularies: Sequence[int], sizes: Sequence[int], hidden: int, side: int) -> None:
+    def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        self.embedding = EventEmbedding(vocabularies, sizes, hidden)
+        self.embedding, hidden = EventEmbedding(sizes), sizes.hidden
         self.recurrent = nn.ModuleList(BiGRU(hidden + 2, hidden) for _ in range(KINDS))
         self.lower = nn.ModuleList(LowerAttention(2 * hidden) for _ in range(KINDS))
-        self.classifier = Perceptron(3 * KINDS * 2 * hidden + 2 * PERSON_SIZE + side, (2 * hidden,), dropout=0.1)
+        self.classifier = Perceptron(3 * KINDS * 2 * hidden + sizes.beside_sequences, (2 * hidden,), dropout=0.1)
 
     def forward(self, ids: Tensor, context: Tensor, place: Tensor, people: Tensor, side: Tensor) -> Tensor:
         (row, kind, step, _), rows = place.T, len(people)
@@ -114,11 +131,11 @@ class DABiGRU(Network):
 
 
 class PlainLSTM(Network):
-    def __init__(self, vocabularies: Sequence[int], sizes: Sequence[int], hidden: int, side: int) -> None:
+    def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        self.embedding = EventEmbedding(vocabularies, sizes, hidden)
+        self.embedding, hidden = EventEmbedding(sizes), sizes.hidden
         self.recurrent = nn.LSTM(hidden + 2, 2 * hidden, batch_first=True)
-        self.classifier = Perceptron(2 * hidden + 2 * PERSON_SIZE + side, ())
+        self.classifier = Perceptron(2 * hidden + sizes.beside_sequences, ())
 
     def forward(self, ids: Tensor, context: Tensor, place: Tensor, people: Tensor, side: Tensor) -> Tensor:
         (row, kind, _, days_before), rows = place.T, len(people)

@@ -26,6 +26,7 @@ class Schedule:
     batch_size: int
     learning_rate: float
     seed: int
+    weight_decay: float = 0.0
 
     def batches(self, rows: Array, epoch: int) -> list[Array]:
         shuffled = np.random.default_rng([self.seed, epoch]).permutation(rows)
@@ -33,10 +34,10 @@ class Schedule:
 
 
 class Network(nn.Module):
-    """Maps a batch to log-odds relative to the base rate."""
+    """Maps a batch to log-odds relative to where the model starts."""
 
-    def loss(self, batch: Sequence[Tensor], y: Tensor, bias: float, epoch: int) -> Tensor:
-        return nn.functional.binary_cross_entropy_with_logits(self(*batch) + bias, y)
+    def loss(self, batch: Sequence[Tensor], y: Tensor, start: Tensor, epoch: int) -> Tensor:
+        return nn.functional.binary_cross_entropy_with_logits(self(*batch) + start, y)
 
 
 class Perceptron(Network):
@@ -52,10 +53,12 @@ class Perceptron(Network):
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Leaves the caller's own random state as it was."""
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+def seeded(seed: int, device: str) -> Iterator[None]:
+    """Leaves the caller's own random state as it was, and wakes no GPU that is not used."""
+    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if device == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device == "cuda":
+            torch.cuda.manual_seed(seed)
         yield
 
 
@@ -70,24 +73,26 @@ def tensors(network: nn.Module, arrays: Sequence[Array]) -> list[Tensor]:
 
 
 def train(
-    network: Network, batches: Batches, y: Array, rows: Array, check: Array, schedule: Schedule, bias: float
+    network: Network, batches: Batches, y: Array, rows: Array, check: Array, schedule: Schedule, start: Array
 ) -> None:
+    """`start` has each row's log-odds before the network adds to them."""
     sparse = [module.weight for module in network.modules() if isinstance(module, nn.Embedding) and module.sparse]
     dense = [each for each in network.parameters() if each.requires_grad and all(each is not other for other in sparse)]
-    optimisers: list[torch.optim.Optimizer] = [torch.optim.Adam(dense, schedule.learning_rate, fused=True)]
+    adam = torch.optim.AdamW(dense, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
+    optimisers: list[torch.optim.Optimizer] = [adam]
     if sparse:
         optimisers.append(torch.optim.SparseAdam(sparse, schedule.learning_rate))
-    best, best_epoch, best_state = np.inf, 0, None
+    best, best_epoch, best_state, targets = np.inf, 0, None, np.array([y, start], np.float32)
     for epoch in track(range(schedule.epochs), "Epochs"):
         network.train()
         for chosen in schedule.batches(rows, epoch):
-            *batch, labels = tensors(network, [*batches(chosen), y[chosen].astype(np.float32)])
+            *batch, labels, starts = tensors(network, [*batches(chosen), *targets[:, chosen]])
             network.zero_grad()
-            network.loss(batch, labels, bias, epoch).backward()  # type: ignore[no-untyped-call]
+            network.loss(batch, labels, starts, epoch).backward()  # type: ignore[no-untyped-call]
             for optimiser in optimisers:
                 optimiser.step()
         if len(check):
-            loss = log_loss(y[check], log_odds(network, batches, check) + bias)
+            loss = log_loss(y[check], log_odds(network, batches, check) + start[check])
             if loss < best:
                 best_state = deepcopy(network.state_dict())
                 best, best_epoch = loss, epoch if loss < best * (1 - 2e-4) else best_epoch
