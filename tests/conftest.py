@@ -11,6 +11,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process runs all that needs Spark, which takes longest and so starts first. A file's tests stay together."""
+    items.sort(key=lambda item: "spark" not in item.nodeid)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("spark" if "spark" in item.nodeid else item.path.stem))
+
+
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -131,11 +131,12 @@ def test_the_forecasts_page_fits_a_phone_and_speaks_of_customers(shop_forecast):
 
 def test_the_forecasts_page_has_the_figures_of_the_scores(shop_forecast):
     page, scores = rendered_again(shop_forecast, reading={"currency": "£"}), pl.read_csv(shop_forecast / "scores.csv")
-    assert f"Revenue to expect £{scores['expected_revenue'].sum():,.0f} " in words(page)
+    assert scores["revenue"].sum() < 10 * scores["orders"].sum()  # small orders, so amounts keep their pence
+    assert f"Revenue to expect £{scores['expected_revenue'].sum():,.2f} " in words(page)
     assert "own currency" not in page
     for (stage,), rows in scores.group_by("stage"):
         spent, expected = rows["revenue"].sum(), rows["expected_revenue"].sum()
-        figures = f"{stage.capitalize()} {len(rows):,} [^£]*£{spent:,.0f} Expected £{expected:,.0f} "
+        figures = f"{stage.capitalize()} {len(rows):,} [^£]*£{spent:,.2f} Expected £{expected:,.2f} "
         assert re.search(figures, words(page))
     for section, rows, by in (
         ("at-risk", scores.filter(stage="at risk"), "revenue"),

@@ -52,9 +52,11 @@ def test_a_model_whose_scores_have_moved_is_refused(finished_run, monkeypatch):
 
 
 def test_a_newer_part_or_feature_is_refused(log_file, monkeypatch):
-    model = RepeatBuyerModel(30, features={"families": ["feedback"]}).fit(read_events(log_file), WINDOW)
+    model = RepeatBuyerModel(30, features={"families": ["feedback"], "feedback": "fm"}).fit(
+        read_events(log_file), WINDOW
+    )
     model.save("model")
-    for owner, name in ((AutoHead, "version"), (factors, "DEFINITION")):
+    for owner, name in ((AutoHead, "version"), (factors, "MACHINE")):
         with monkeypatch.context() as patch, pytest.raises(InputError, match="Upgrade rebuy"):
             patch.setattr(owner, name, getattr(owner, name) - 1)
             load("model")

@@ -16,6 +16,13 @@ from rebuy import InputError, load
 PAIR = ["buyer_id", "merchant_id"]
 
 
+@pytest.fixture(autouse=True)
+def few_cohorts(monkeypatch):
+    """Each cohort costs Spark a round of tasks."""
+    for name in ("schedule.FEWEST_CUTOFFS", "schedule.MOST_CUTOFFS", "customers.MOST_SNAPSHOTS"):
+        monkeypatch.setattr(f"rebuy.cohorts.{name}", 4)
+
+
 def test_both_engines_give_the_same_table_for_a_tmall_folder(spark):
     rebuy("simulate", "--preset", "tmall", "--scale", 0.001, "--out", "tmall")
     for engine in ("local", "spark"):
@@ -42,10 +49,9 @@ def run_on_both(*flags):
     return said
 
 
-def test_the_default_model_gives_the_local_scores(spark, log_file, finished_run):
-    rebuy("run", log_file, "--engine", "spark", "--window", WINDOW, "--horizon", 30, "--topics", 3, "--out", "o")
-    assert_same_scores("o", finished_run)
-    ours, local = (json.loads(Path(folder, "inspect.json").read_text()) for folder in ("o", finished_run))
+def test_the_default_model_gives_the_local_scores(spark, log_file):
+    run_on_both(log_file, "--topics", 3)
+    ours, local = (json.loads(Path(folder, "inspect.json").read_text()) for folder in ("spark", "local"))
     assert ours["orders"] == local["orders"]
 
 

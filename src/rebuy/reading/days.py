@@ -1,5 +1,6 @@
 """Which days a log covers: stray dates are left out, and holes are named."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import date, timedelta
 
@@ -30,19 +31,16 @@ def settle_days(
     latest = date.fromisoformat(last_day) if last_day else date.today() + timedelta(366)
     possible = day.is_between(date(1981, 1, 1), latest)
     standing = everything.filter(pl.col("cancelled").is_null())
-    sizeable = sizeable_days(standing.filter(possible))
-    usable = standing.filter(
-        day.is_between(sizeable[0], latest if last_day else sizeable[-1]) if len(sizeable) else False
-    )
-    if not last_day and len(usable):
+    sizeable = sizeable_days(standing.filter(possible)).to_list() or [date.max]
+    usable = standing.filter(possible, day.is_between(sizeable[0], latest if last_day else sizeable[-1]))
+    strays = standing.filter(day <= latest if last_day else True).join(usable, on="day", how="anti")
+    if len(strays):
+        account.warn(f"Rows dated {listing(strays['day'].unique().sort(), 5)} lie far from the rest and were left out.")
+    if len(usable) and not last_day:
         usable = _without_late_rows(usable, account)
 
-    account.left_out[VOID] += int(everything["events"].sum()) - int(standing["events"].sum())
-    account.left_out["stray date"] += int(standing["events"].sum()) - int(usable["events"].sum())
-    account.left_out = +account.left_out
-    far = standing.filter(~day.is_between(sizeable[0], sizeable[-1]) if len(sizeable) else True)
-    if len(far := far.filter(day <= latest if last_day else True).join(usable, on="day", how="anti")):
-        account.warn(f"Rows dated {listing(far['day'].unique().sort(), 5)} lie far from the rest and were left out.")
+    stored, stand, kept = (int(each["events"].sum()) for each in (everything, standing, usable))
+    account.left_out += Counter({VOID: stored - stand, "stray date": stand - kept})
     if not (usable["action"] == "purchase").any():
         reasons = listing(f"{count:,} {reason}" for reason, count in account.left_out.most_common()) or "none"
         raise InputError(

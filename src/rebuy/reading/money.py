@@ -17,35 +17,38 @@ _UNITS = pl.col("quantity").fill_null(1)
 
 
 def line_money(present: set[str], total_wins: bool) -> list[pl.Expr]:
-    """Figures given for a whole order are shared among its lines. With `total_wins`, lines only set the shares."""
-    unnumbered = pl.format("{} {}", "time", "order_total") if "order_total" in present else pl.lit(None)
-    number = pl.coalesce(
-        "order_id", pl.when(pl.col("item_id").is_not_null()).then(unnumbered), pl.col(LINE).cast(pl.String)
-    )
-    nothing, order = pl.lit(None, pl.Float64), (number, "buyer_id", "action", DAY)
-    line = (
-        pl.col("amount") if "amount" in present else _UNITS * pl.col("unit_price") if "unit_price" in present else None
-    )
-    weight = (line if line is not None else _UNITS).abs().fill_null(0) + 1e-9
+    """Figures given for a whole order are shared among its lines. With `total_wins`, prices only set the shares."""
+    order, nothing = _order_key(present), pl.lit(None, pl.Float64)
+    amount, discount = nothing, nothing
+    if present & {"amount", "unit_price"}:
+        amount = pl.col("amount") if "amount" in present else _UNITS * pl.col("unit_price")
+    weight = (amount if present & {"amount", "unit_price"} else _UNITS).abs().fill_null(0) + 1e-9
     share = weight / weight.sum().over(order)
-    if "order_total" in present and (line is None or (total_wins and "amount" not in present)):
-        line, present = (pl.col("order_total").max().over(order) * share).round(6), present | {"amount"}
-        is_net = True
-    else:
-        is_net = "amount" in present
+    is_shared = "order_total" in present and "amount" not in present and (total_wins or "unit_price" not in present)
+    if is_shared:
+        amount = (pl.col("order_total").max().over(order) * share).round(6)
+
     if "discount" in present:
         discount = pl.col("discount").abs()
-    elif "discount_rate" in present and line is not None:
+    elif "discount_rate" in present:
         rate = pl.col("discount_rate").fill_null(0).clip(0, 1)
-        discount = pl.when(rate < 1).then(line * rate / (1 - rate)) if is_net else line * rate
-        line = line if is_net else line - discount
+        if is_shared or "amount" in present:  # what was paid, after the discount
+            discount = pl.when(rate < 1).then(amount * rate / (1 - rate))
+        else:
+            amount, discount = amount * (1 - rate), amount * rate
     elif "order_discount" in present:
         discount = _discount_on_goods(present, weight.sum().over(order)) * share
-        if line is not None and not (is_net and "order_total" in present and total_wins):
-            line = pl.when(line > 0).then((line - discount.fill_null(0)).clip(0)).otherwise(line)
-    else:
-        discount = nothing
-    return [(nothing if line is None else line).alias("amount"), discount.alias("discount")]
+        if not is_shared:
+            amount = pl.when(amount > 0).then((amount - discount.fill_null(0)).clip(0)).otherwise(amount)
+    return [amount.alias("amount"), discount.alias("discount")]
+
+
+def _order_key(present: set[str]) -> list[str | pl.Expr]:
+    """Without a number, products bought at one time under one total are an order. A refund's rows are another."""
+    numbers = [pl.col("order_id"), pl.col(LINE).cast(pl.String)]
+    if "order_total" in present:
+        numbers.insert(1, pl.when(pl.col("item_id").is_not_null()).then(pl.format("{} {}", "time", "order_total")))
+    return [pl.coalesce(numbers), "buyer_id", "action", DAY]
 
 
 def _discount_on_goods(present: set[str], goods: pl.Expr) -> pl.Expr:
@@ -93,20 +96,15 @@ def settle_roles(columns: Columns, lines: pl.DataFrame, named: set[str], guess: 
         first = lines["discount"].abs().filter(lines["discount"] != 0).head(_FIRST_EVIDENCE)
         if re.search("%", columns["discount"][0]) or lines["has_percent"].any():
             take_as("discount", "discount_rate", None)
-        elif (
-            len(first)
-            and (first <= 1).all()
-            and (first < 1).any()
-            and first.n_unique() <= _FIRST_EVIDENCE / 2
-            and _are_rates(first)
-        ):
+        elif "amount" not in columns and _are_rates(first):  # beside an amount, it changes no figure
             take_as("discount", "discount_rate", "holds fractions such as 0.1, so it is taken as a share of the price")
     return columns
 
 
 def _are_rates(discounts: pl.Series) -> bool:
     """Most rates are multiples of 5%, and few small sums of money are."""
-    return 2 * ((discounts * 20).round(6) % 1 == 0).sum() > len(discounts)
+    are_fractions = (discounts <= 1).all() and (discounts < 1).any() and discounts.n_unique() <= _FIRST_EVIDENCE / 2
+    return are_fractions and 2 * ((discounts * 20).round(6) % 1 == 0).sum() > len(discounts)
 
 
 def _price_grows(lines: pl.DataFrame) -> bool | None:

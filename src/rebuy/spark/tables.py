@@ -28,7 +28,7 @@ def list_files(spark: SparkSession, paths: Sequence[str]) -> dict[str, int]:
     """The tables under `paths`, with their sizes."""
     with refusing_bad_input(", ".join(paths)):
         found = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(list(paths))
-        sizes = {unquote(row.path): row.length for row in found.select("path", "length").collect()}
+        sizes = {row.path: row.length for row in found.select("path", "length").collect()}
     context: Any = spark.sparkContext
     for path, (marker, kind) in product(paths, MANAGED.items()):
         pattern = context._jvm.org.apache.hadoop.fs.Path(f"{path}/{marker}")
