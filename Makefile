@@ -8,7 +8,7 @@ demo: .venv/demo.installed
 	$(BIN)/rebuy demo grocery
 
 test: lint
-	$(BIN)/pytest -q --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -24,6 +24,12 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def ten_cohorts(monkeypatch):
+    """In place of up to 48, for slow tests that are not about accuracy."""
+    monkeypatch.setattr("rebuy.cohorts.schedule.MOST_CUTOFFS", 10)
+
+
 @pytest.fixture(scope="session")
 def log_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("log") / "log.csv"

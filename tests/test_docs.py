@@ -14,6 +14,7 @@ from logs import rebuy
 import rebuy as package
 from rebuy.simulation.shops import simulate_shops
 
+pytestmark = pytest.mark.usefixtures("ten_cohorts")
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)

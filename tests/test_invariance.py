@@ -64,6 +64,7 @@ def reference_scores():
     return scores(random_log(rows=3000, buyers=300))
 
 
+@pytest.mark.usefixtures("ten_cohorts")
 @settings(max_examples=2)
 @given(seeds, st.integers(2, 3))
 def test_scores_and_metrics_ignore_row_order_shards_and_the_future(seed, shards):

@@ -49,6 +49,6 @@ def test_real_files_are_never_overwritten():
     assert "left alone" in rebuy("simulate", "--preset", "shop", "--out", ".", status=2).stderr
 
 
-def test_the_demo_says_that_it_is_simulated():
+def test_the_demo_says_that_it_is_simulated(ten_cohorts):
     assert "simulated" in rebuy("demo").stderr
     assert pl.read_csv("rebuy-out/scores.csv").height > 100

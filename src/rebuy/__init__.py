@@ -1,4 +1,4 @@
-"""Which of your newly won buyers will buy again, why, and whom to spend a budget on."""
+"""Which of your buyers will buy again, when, for how much, why, and whom to spend a budget on."""
 
 import os
 

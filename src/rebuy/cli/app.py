@@ -12,7 +12,7 @@ from rebuy.cli.config import CONFIG_FLAG
 from rebuy.cli.console import terminal
 
 app = typer.Typer(
-    help="Which of your newly won buyers will buy again, why, and whom to spend a budget on.",
+    help="Which of your buyers will buy again, when, for how much, why, and whom to spend a budget on.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -74,7 +74,7 @@ CONSENT_HEADERS = {
     "marketing": re.compile("opt(?:ed)?in(?!g)|consent|newsletter|accepts.*marketing|emailsubscri|^(?:is)?subscribed$"),
 }
 NOT_EMAIL_CONSENT = re.compile(
-    "sms|phone|whatsapp|push|cookie|terms|level|source|method|name|reason|link|url|count|id$"
+    "sms|phone|whatsapp|push|cookie|terms|level|source|method|name|reason|link|url|open|click|score|count$|id$"
 )
 NOT_ORDERS = re.compile(
     r"(?i)\(sheet (?:customers?|clients?|contacts|products|summary|totals|pivot.*|quotes|abandoned.*)\)$"
