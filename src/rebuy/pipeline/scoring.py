@@ -63,7 +63,8 @@ def score(fitted: Fitted, engine: Engine, task: Task, days_passed: int | None = 
         probability = head.predict(piece.values, piece.sequences)
         if days_passed is not None:
             assert isinstance(head, RepeatHead) and head.curve_ is not None
-            remaining = 1 - (1 - probability) ** (1 - head.curve_[min(days_passed, recipe.horizon)])
+            share_left = 1 - head.curve_[days_passed] if days_passed < recipe.horizon else 0.0
+            remaining = 1 - (1 - probability) ** share_left
             probability = np.where(piece.pairs["label"].eq_missing(1), 1.0, remaining.clip(0))
         return piece.pairs.select(
             *PAIR,
