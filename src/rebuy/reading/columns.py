@@ -15,7 +15,7 @@ NUMBER_FIELDS = (
 )  # fmt: skip
 DECIDING_FIELDS = ("action", "status", "cancelled", "paid", "marketing", "opted_out", "currency")
 FIELDS = ("buyer_id", "time", "clock", *ID_FIELDS, "title", *NUMBER_FIELDS, *DECIDING_FIELDS, "cancelled_at")
-_MONEY_FIELDS = ("amount", "unit_price", "price", "order_total")
+MONEY = ("amount", "unit_price", "price", "order_total")
 _SIDE_HEADERS = ("label", "prob", "age", "age range", "gender", "activity log")
 
 # A buyer is the first of its headers that a row has filled in. Of the others, any can cancel a sale or a contact.
@@ -37,6 +37,11 @@ def known_headers(overrides: Mapping[str, str]) -> IsKnown:
         simplified(name) for name in (*names, *_CLAIMED_BY_NAME, "status", *_SIDE_HEADERS, *overrides.values())
     } - {""}
     return lambda cell: simplified(cell) in known
+
+
+def first_header(columns: Columns, *fields: str) -> str | None:
+    """That of the first of these fields that the table has."""
+    return next((columns[name][0] for name in fields if name in columns), None)
 
 
 def recognise(headers: Sequence[str]) -> Source:
@@ -71,8 +76,8 @@ def map_columns(table: Table, source: Source, overrides: Mapping[str, str]) -> C
     for field, wanted in overrides.items():
         require_choice("field in --column", field, FIELDS)
         columns[field] = _named(name, headers, field, wanted) if wanted else []
-    if any(columns.get(field) for field in _MONEY_FIELDS):
-        rivals = [field for field in _MONEY_FIELDS if field != "order_total" or source is ANY_TABLE]
+    if any(columns.get(field) for field in MONEY):
+        rivals = [field for field in MONEY if field != "order_total" or source is ANY_TABLE]
         columns = {field: [] for field in rivals} | columns
     for offered in ([header for header in headers if header not in table.partitions], headers):
         if source is ANY_TABLE:

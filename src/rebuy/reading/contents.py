@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from rebuy.reading import words
-from rebuy.reading.columns import NUMBER_FIELDS, Columns
+from rebuy.reading.columns import MONEY, NUMBER_FIELDS, Columns
 from rebuy.reading.ids import parse_ids
 from rebuy.reading.meanings import CANCELLED, Vocabulary, flag_of, status_of
-from rebuy.reading.money import MONEY
 from rebuy.reading.numbers import is_blank, parse_numbers
 from rebuy.reading.table import simplified
 from rebuy.support.errors import InputError, listing

@@ -10,12 +10,12 @@ import polars as pl
 
 from rebuy.reading.account import Account, FileReading
 from rebuy.reading.buyers import with_one_kind_of_id
-from rebuy.reading.columns import NUMBER_FIELDS, Columns, map_columns, recognise
+from rebuy.reading.columns import MONEY, NUMBER_FIELDS, Columns, first_header, map_columns, recognise
 from rebuy.reading.contents import Contents
 from rebuy.reading.dates import describe_times, parse_times, settle_date_order
 from rebuy.reading.ids import parse_ids
 from rebuy.reading.meanings import Vocabulary, checked_values, currency_of
-from rebuy.reading.money import MONEY, settle_roles
+from rebuy.reading.money import settle_roles
 from rebuy.reading.numbers import currency_signs, parse_numbers, settle_decimal_mark
 from rebuy.reading.options import ReadOptions
 from rebuy.reading.sources import ANY_TABLE, Source
@@ -153,7 +153,7 @@ def _layout(
     contents.check_names()
     vocabulary = replace(vocabulary, unknown_action=contents.settle_action(vocabulary))
     columns = contents.columns
-    money = next((columns[name][0] for name in MONEY if name in columns), None)
+    money = first_header(columns, *MONEY)
     if "currency" not in options.columns and (not money or (source is ANY_TABLE and re.search(_CONVERTED, money))):
         columns.pop("currency", None)
     reads_signs = "currency" not in columns and "currency" not in options.columns
@@ -164,13 +164,13 @@ def _layout(
 def _opening(sample: pl.DataFrame, times: pl.Series, layout: Layout) -> pl.DataFrame | None:
     """The earliest rows that say something of money, under the names that `settle_roles` reads."""
     columns = layout.columns
-    if not (money := next((columns[name][0] for name in MONEY if name in columns), None)):
+    if not (money := first_header(columns, *MONEY)):
         return None
     sample = sample.with_columns(times.forward_fill().alias("__time")).drop_nulls("__time")
     sample = sample.sort("__time", maintain_order=True).head(_OPENING_ROWS)
 
     def cells(*fields: str) -> pl.Series:
-        header = next((columns[name][0] for name in fields if name in columns), None)
+        header = first_header(columns, *fields)
         return sample[header] if header else pl.repeat(None, len(sample), dtype=pl.String, eager=True)
 
     numbers = ("quantity", "amount", "unit_price", "price", "discount")

@@ -10,7 +10,6 @@ from rebuy.reading.columns import Columns
 from rebuy.reading.events import DAY
 from rebuy.reading.table import LINE
 
-MONEY = ("amount", "unit_price", "price", "order_total")
 _FIRST_EVIDENCE = 30  # orders or discounts
 _CENT = 0.005
 _UNITS = pl.col("quantity").fill_null(1)

@@ -7,14 +7,14 @@ import polars as pl
 
 from rebuy.reading import limits, words
 from rebuy.reading.account import UNREADABLE, VOID, BatchAccount
-from rebuy.reading.columns import DECIDING_FIELDS, ID_FIELDS, NUMBER_FIELDS
+from rebuy.reading.columns import DECIDING_FIELDS, ID_FIELDS, MONEY, NUMBER_FIELDS
 from rebuy.reading.dates import parse_times
 from rebuy.reading.events import ACTION, DAY, EVENT_SCHEMA, IS_PURCHASE, SINGLE_MERCHANT
 from rebuy.reading.ga4 import REPEATED
 from rebuy.reading.ids import anywhere, parse_buyers, parse_ids
 from rebuy.reading.layout import Layout
 from rebuy.reading.meanings import CANCELLED, GUEST, MEANINGS, UNPAID, Value, flag_of
-from rebuy.reading.money import MONEY, line_money
+from rebuy.reading.money import line_money
 from rebuy.reading.numbers import currency_signs, is_blank, parse_numbers, parse_rates
 from rebuy.reading.overlaps import doubled_orders
 from rebuy.reading.table import BROKEN, LINE
