@@ -95,7 +95,7 @@ def test_a_days_totals_are_not_cut_off_and_dabigru_learns_from_money():
     log = pl.DataFrame(rows, ["buyer_id", "time", "item_id", "amount"], orient="row")
     pairs = pl.DataFrame({"buyer_id": np.arange(120).astype(str), "merchant_id": "shop"})
     sequences = rebuy.event_sequences(rebuy.read_events(log), pairs)
-    days, _, events, products, _, spend = sequences.summed()[:, 10:16].T
+    days, _, events, products, _, spend = sequences.summed[:, 10:16].T
     assert np.transpose([days, events, products, spend - 60 * y]) == pytest.approx(
         np.tile([1, 20, 20, 40], (120, 1)), rel=0.01
     )

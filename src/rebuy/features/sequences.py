@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -61,6 +62,7 @@ class EventSequences:
         met = pl.DataFrame({"row": row, "key": keys}).filter(pl.col("key") != 0).unique()["key"].value_counts()
         return met.filter(pl.col("count") >= least).top_k(most, by=["count", "key"])["key"].sort().to_numpy()
 
+    @cached_property
     def summed(self) -> Array:
         """For each pair and sequence: its days and its days at the merchant, and the sums of their totals."""
         sums = []

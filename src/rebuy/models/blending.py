@@ -121,6 +121,9 @@ class BlendingClassifier(Classifier):
     def _newcomer(self, step: int) -> Classifier:
         depth, weight, columns = _NEWCOMERS[step % len(_NEWCOMERS)]
         return XGBoostClassifier(
+            learning_rate=0.08,
+            early_stopping_rounds=20,
+            refit=False,
             max_depth=depth,
             min_child_weight=weight,
             colsample_bytree=columns,

@@ -17,7 +17,9 @@ from rebuy.support.extras import require_extra
 
 @dataclass(eq=False, repr=False)
 class XGBoostClassifier(Classifier):
-    """XGBoost with the settings of the competition's winners."""
+    """XGBoost with the settings of the competition's winners. It stops early on held-out groups; with `refit`, it is
+    then trained on all rows for as long.
+    """
 
     kind = "xgboost"
     stored = (*Classifier.stored, "booster_")
@@ -31,6 +33,7 @@ class XGBoostClassifier(Classifier):
     early_stopping_rounds: int | None = 40
     device: str = "auto"
     random_state: int | None = 0
+    refit: bool = True
 
     def settings(self, rows: int, rate: float) -> dict[str, Any]:
         shared = {name: getattr(self, name) for name in ("learning_rate", "max_depth", "subsample", "colsample_bytree")}
@@ -53,18 +56,20 @@ class XGBoostClassifier(Classifier):
             "device": device,
         }
         rounds, stop = self.n_estimators, _xgboost_deadline()
-        train, check = holdout(data.groups, data.y, self._seed)
+        train, check = holdout(data.groups, data.y, self._seed, parts=6 if self.refit else 10)
         if self.early_stopping_rounds and len(check):
             fitting = xgboost.QuantileDMatrix(data.X[train], data.y[train], max_bin=64)
             checking = xgboost.QuantileDMatrix(data.X[check], data.y[check], ref=fitting, max_bin=64)
             stops = [xgboost.callback.EarlyStopping(rounds=self.early_stopping_rounds), stop]
-            with share_of_time(TRIAL_SHARE):
+            with share_of_time(TRIAL_SHARE if self.refit else 1):
                 trial = xgboost.train(
                     settings, fitting, rounds, evals=[(checking, "check")], callbacks=stops, verbose_eval=False
                 )
+            self.booster_ = trial[: trial.best_iteration + 1]
             rounds = min(rounds, round((trial.best_iteration + 1) * len(data) / len(train)))
-        everything = xgboost.QuantileDMatrix(data.X, data.y, max_bin=64)
-        self.booster_ = xgboost.train(settings, everything, rounds, callbacks=[stop])
+        if self.refit or not (self.early_stopping_rounds and len(check)):
+            everything = xgboost.QuantileDMatrix(data.X, data.y, max_bin=64)
+            self.booster_ = xgboost.train(settings, everything, rounds, callbacks=[stop])
         self.booster_.set_param("device", "cpu")
 
     def _predict(self, inputs: Inputs) -> Array:
@@ -128,7 +133,7 @@ class CatBoostClassifier(Classifier):
                 "min_data_in_leaf": leaf_size(100, len(data)),
                 "random_strength": 0,
                 "border_count": int(np.clip(len(data) // 100, 63, 254 if is_gpu else 1023)),
-                "rsm": 1 if is_gpu else min(1, 0.25 + 2 / data.X.shape[1]),  # its GPU trainer cannot sample columns
+                "rsm": 1 if is_gpu else min(1, 0.12 + 2 / data.X.shape[1]),  # its GPU trainer cannot sample columns
                 "leaf_estimation_iterations": 1,
                 "boost_from_average": data.offset is None,
                 "random_seed": self._seed,

@@ -12,7 +12,7 @@ from rebuy.models.splits import grouped_folds
 from rebuy.support.arrays import Array, logit
 from rebuy.support.deadline import share_of_time, sharing_time
 
-FIRST_LAYER = 8, 0.2  # depth and learning rate
+FIRST_LAYER = 8, 0.15  # depth and learning rate
 Rows = TypeVar("Rows", bound=Inputs)
 
 

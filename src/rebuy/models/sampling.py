@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from rebuy.models.base import Classifier, Inputs, Training, as_numbers
 from rebuy.models.linear import Scaler
-from rebuy.support.arrays import Array
+from rebuy.support.arrays import Array, logit, sigmoid
 from rebuy.support.errors import InputError
 
 NEIGHBOURS = 3
@@ -53,10 +53,15 @@ class SubTimeUnderSampler(BaseEstimator):  # type: ignore[misc]
 
 @dataclass(eq=False, repr=False)
 class UnderSampledClassifier(Classifier):
-    """A classifier trained on what sub-time under-sampling keeps. Its probabilities run high until calibrated."""
+    """A classifier trained on what sub-time under-sampling keeps. Its odds are scaled by the share of one-time buyers
+    that were kept, which undoes the change in the base rate.
+    """
 
     kind = "under-sampled"
-    stored = (*Classifier.stored, "estimator_")
+    version = 2
+    stored = (*Classifier.stored, "estimator_", "shift_")
+
+    shift_ = 0.0  # version 1 left this to the head's calibration
 
     estimator: Classifier
     random_state: int | None = 0
@@ -64,9 +69,11 @@ class UnderSampledClassifier(Classifier):
     def _fit(self, data: Training) -> None:
         kept = SubTimeUnderSampler(random_state=self._seed).fit(data.X, data.y, times=data.times).sample_indices_
         self.estimator_: Classifier = clone(self.estimator).learn(data.take(kept))
+        self.shift_ = float(np.log(max(1, np.sum(data.y[kept] == 0)) / np.sum(data.y == 0)))
 
     def _predict(self, inputs: Inputs) -> Array:
-        return self.estimator_.probability(inputs)
+        probability = self.estimator_.probability(inputs)
+        return sigmoid(logit(probability) + self.shift_) if self.shift_ else probability
 
     def contributions(self, X: Array) -> Array | None:
         return self.estimator_.contributions(X) if self.estimator_.only_rate_ is None else None

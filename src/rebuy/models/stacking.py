@@ -54,8 +54,13 @@ class StackingClassifier(Classifier):
         return sigmoid(linear_score(_predictions(self.layer_, inputs), self.beta_))
 
     def _base_models(self, data: Training) -> list[Classifier]:
-        kinds = (DeepCatBoostClassifier, DeepGBMClassifier, DABiGRUClassifier)
-        usual = [kind(device=self.device, random_state=self._seed) for kind in kinds]
+        shared: dict[str, Any] = {"device": self.device, "random_state": self._seed}
+        # The stack averages its fold models, so each needs less averaging of its own.
+        usual = [
+            DeepCatBoostClassifier(n_subsets=2, folds=2, **shared),
+            DeepGBMClassifier(**shared),
+            DABiGRUClassifier(n_networks=1, **shared),
+        ]
         models = members(usual if self.estimators is None else self.estimators)
         models = [model for model in models if data.sequences is not None or not model.reads_sequences]
         if not models:

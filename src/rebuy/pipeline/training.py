@@ -49,7 +49,7 @@ def new_head(settings: Settings, checkpoints: str | None = None, calibrate: bool
     shared = {"random_state": settings.seed, "device": settings.device, "checkpoints": checkpoints}
     classifier = new_classifier(settings.model, settings.params, **shared)
     if settings.balance == "subtime":
-        classifier, calibrate = UnderSampledClassifier(classifier, settings.seed), True
+        classifier, calibrate = UnderSampledClassifier(classifier, settings.seed), not classifier.is_calibrated
     return ClassifierHead(
         classifier, settings.top_k or entry(settings.model).top_k, settings.seed, calibrate, settings.ranker
     )

@@ -42,6 +42,7 @@ class DABiGRUClassifier(NeuralClassifier):
     stored = (*NeuralClassifier.stored, "sizes_", "hidden_size", "side_columns", "vocabularies_", "beta_")
 
     reads_sequences = True
+    reads_totals_ = True
 
     embedding_sizes: tuple[int, int, int] = (150, 80, 80)
     hidden_size: int = 32
@@ -60,7 +61,9 @@ class DABiGRUClassifier(NeuralClassifier):
     def from_state(cls, state: Mapping[str, Any], version: int) -> Self:
         """Version 1 read no totals."""
         earlier = {"sizes": state["embedding_sizes"], "beta": None} if version == 1 else {}
-        return super().from_state({**state, **earlier}, version)
+        model = super().from_state({**state, **earlier}, version)
+        model.reads_totals_ = model.beta_ is not None
+        return model
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, times: Any = None, sequences: Any = None) -> Self:
         X, sequences = self._sorted_out(X, sequences)
@@ -80,7 +83,6 @@ class DABiGRUClassifier(NeuralClassifier):
             min(size, 4 + int(2 * len(ids) ** 0.5)) if self.fits_embeddings else size
             for size, ids in zip(self.embedding_sizes, self.vocabularies_, strict=False)
         )
-        self.beta_: Array | None = np.zeros(0)
         self.scaler_ = Scaler().fit(side := self._side(data))
         offset = 0.0 if data.offset is None else data.offset
         self.beta_ = ridge_logistic(
@@ -91,7 +93,7 @@ class DABiGRUClassifier(NeuralClassifier):
         return self.n_networks or (1 if rows >= MANY_ROWS else 3)
 
     def _start(self, inputs: Inputs) -> Array:
-        if self.beta_ is None:
+        if not self.reads_totals_:
             return super()._start(inputs)
         totals = self.scaler_.transform(self._side(inputs))[:, self.side_columns :]
         return linear_score(totals, self.beta_) + (0.0 if inputs.offset is None else inputs.offset)
@@ -104,7 +106,7 @@ class DABiGRUClassifier(NeuralClassifier):
     def _sizes(self) -> "Sizes":
         from rebuy.models.deep.sequence_network import Sizes
 
-        vocabularies, context = [len(ids) + 1 for ids in self.vocabularies_], 3 + TOTALS * (self.beta_ is not None)
+        vocabularies, context = [len(ids) + 1 for ids in self.vocabularies_], 3 + TOTALS * self.reads_totals_
         return Sizes(vocabularies, self.sizes_, self.hidden_size, context, len(self.scaler_.mean_))
 
     def _batches(self, inputs: Inputs) -> Batches:
@@ -116,7 +118,7 @@ class DABiGRUClassifier(NeuralClassifier):
             ids = _codes(chosen.ids[event], self.vocabularies_[:3])
             people = _codes(chosen.people[chosen.rows], self.vocabularies_[3:])
             context = [np.log1p(chosen.days_before[event]) / 3, chosen.here[event], np.log1p(chosen.count[event])]
-            context += [] if self.beta_ is None else [chosen.totals[event] / 2]
+            context += [chosen.totals[event] / 2] if self.reads_totals_ else []
             place = np.column_stack([row, chosen.kind[event], chosen.step[event], chosen.days_before[event]])
             return [ids, np.column_stack(context).astype(np.float32), place.astype(np.int64), people, side[rows]]
 
@@ -124,7 +126,7 @@ class DABiGRUClassifier(NeuralClassifier):
 
     def _side(self, inputs: Inputs) -> Array:
         given = inputs.X[:, inputs.X.shape[1] - self.side_columns :]
-        return given if self.beta_ is None else np.column_stack([given, self._sequences(inputs).summed()])
+        return np.column_stack([given, self._sequences(inputs).summed]) if self.reads_totals_ else given
 
     def _sequences(self, inputs: Inputs) -> EventSequences:
         if not isinstance(inputs.sequences, EventSequences):

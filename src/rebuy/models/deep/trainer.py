@@ -36,6 +36,14 @@ class Schedule:
 class Network(nn.Module):
     """Maps a batch to log-odds relative to where the model starts."""
 
+    starts_at_zero = False
+
+    def start_at_zero(self, last: nn.Module) -> None:
+        """Untrained, the network then changes no score, and training is kept only as far as it helps."""
+        self.starts_at_zero = True
+        for weights in last.parameters():
+            nn.init.zeros_(weights)
+
     def loss(self, batch: Sequence[Tensor], y: Tensor, start: Tensor, epoch: int) -> Tensor:
         return nn.functional.binary_cross_entropy_with_logits(self(*batch) + start, y)
 
@@ -83,6 +91,8 @@ def train(
     if sparse:
         optimisers.append(torch.optim.SparseAdam(sparse, schedule.learning_rate))
     best, best_epoch, best_state, targets = np.inf, 0, None, np.array([y, start], np.float32)
+    if network.starts_at_zero and len(check):
+        best, best_epoch, best_state = log_loss(y[check], start[check]), -1, deepcopy(network.state_dict())
     for epoch in track(range(schedule.epochs), "Epochs"):
         network.train()
         for chosen in schedule.batches(rows, epoch):
