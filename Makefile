@@ -24,5 +24,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable ".[demo,papers,spark,dev]"
+	$(INSTALL) --editable ".[demo,papers,spark,sql,dev]"
 	touch $@

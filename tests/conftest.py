@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
 from logs import WINDOW, random_log, rebuy
+from postgres import server
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -80,3 +81,9 @@ def feature_table(request):
         return pl.read_parquet("features.parquet").sort("buyer_id", "merchant_id")
 
     return compute
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with server() as url:
+        yield url

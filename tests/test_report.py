@@ -13,11 +13,12 @@ from logs import WINDOW, random_log, read_csv, rebuy
 from rebuy import read_events
 from rebuy.cohorts.history import History
 from rebuy.features.options import FeatureOptions
-from rebuy.features.recipe import Recipe
-from rebuy.pipeline.outlooks import scan_outlook
+from rebuy.features.recipe import Piece, Recipe
+from rebuy.pipeline.scoring import scan_scores
 from rebuy.report.outlook_page import render_outlook
 from rebuy.report.reasons import reasons
-from rebuy.report.story import Reminder, Story, shrunken_rates
+from rebuy.report.segment_tables import shrunken_rates
+from rebuy.report.story import Reminder, Story
 
 HOSTILE = '<img src=x onerror="alert(1)">$\\bad$'
 
@@ -72,7 +73,7 @@ def test_reasons_give_the_value_and_the_typical_one():
     features = Recipe.for_any_log(FeatureOptions()).only(names).features
     values = np.array([[4, 0.256, 1234.4, 9, 0.5], [1, 0.05, np.nan, 2, 0.5]], np.float32)
     contributions = np.array([[0.5, 0.3, 0.2, 0.1, 9], [-0.4, -0.2, -0.3, 0.1, 0]])
-    assert reasons(features, values, contributions, np.array([1, 0.1, 12, 3, 0.1])).rows() == [
+    assert reasons(features, Piece(None, values), contributions, np.array([1, 0.1, 12, 3, 0.1])).rows() == [
         (
             "Different items bought by this buyer here: 4; typical is 1 (raises the score)",
             "Share of repeat buyers at this merchant: 25.6%; typical is 10% (raises the score)",
@@ -80,7 +81,11 @@ def test_reasons_give_the_value_and_the_typical_one():
         ),
         ("Share of repeat buyers at this merchant: 5%; typical is 10% (lowers the score)", None, None),
     ]
-    assert reasons(features, values, None, values[0]).row(0) == ("This model gives no reasons.", None, None)
+    assert reasons(features, Piece(None, values), None, values[0]).row(0) == (
+        "This model gives no reasons.",
+        None,
+        None,
+    )
 
 
 def test_a_runs_reasons_point_at_the_planted_cause(finished_run):
@@ -90,9 +95,13 @@ def test_a_runs_reasons_point_at_the_planted_cause(finished_run):
 
 def test_a_lucky_small_merchant_does_not_top_the_list():
     counts = pl.DataFrame(
-        {"key": ["lucky", "good", "usual", "poor"], "pairs": [10, 900, 900, 900], "returned": [5, 270, 180, 130]}
+        {
+            "segment": ["lucky", "good", "usual", "poor"],
+            "followed": [10, 900, 900, 900],
+            "repeat_rate": [0.5, 0.3, 0.2, 0.14],
+        }
     )
-    assert shrunken_rates(counts)["key"].to_list() == ["good", "lucky", "usual", "poor"]
+    assert shrunken_rates(counts)["segment"].to_list() == ["good", "lucky", "usual", "poor"]
 
 
 @pytest.fixture(scope="module")
@@ -116,9 +125,9 @@ def words(page, section=None):
 
 def rendered_again(folder, metrics=(), reading=(), **columns):
     ours, read = (json.loads((folder / name).read_text()) for name in ("metrics.json", "inspect.json"))
-    story = Story.of(History(read_events(folder / "log.csv").log), 30, False)
-    scores = scan_outlook(folder / "scores.csv").with_columns(**columns)
-    return render_outlook(ours | dict(metrics), read | dict(reading), scores, story, False, "")
+    story = Story.of(History(read_events(folder / "log.csv").log), 30)
+    scores = scan_scores(folder / "scores.csv").with_columns(**columns)
+    return render_outlook(ours | dict(metrics), read | dict(reading), scores, story, [], False, "")
 
 
 def test_the_forecasts_page_fits_a_phone_and_speaks_of_customers(shop_forecast):
@@ -164,4 +173,4 @@ def test_the_reminder_falls_when_half_of_the_second_orders_have_come(each, expec
     days = [(buyer, 20) for buyer in range(1000)] + [(buyer, (23, 30, 45)[buyer % 3]) for buyer in range(3 * each)]
     log = pl.DataFrame([*days, (-1, 0), (-2, 100)], ["buyer_id", "time"], orient="row")
     log.with_columns(time=date(2024, 1, 1) + pl.duration(days="time")).write_csv("log.csv")
-    assert Story.of(History(read_events("log.csv").log), 30, False).reminder(30) == expected
+    assert Story.of(History(read_events("log.csv").log), 30).reminder(30) == expected

@@ -4,6 +4,7 @@ from .campaigns.outcome import outcome as outcome
 from .campaigns.targeting import target as target
 from .pipeline.export import event_sequences as event_sequences
 from .pipeline.export import feature_table as feature_table
+from .pipeline.export import training_table as training_table
 from .pipeline.inspection import inspect_log as inspect_log
 from .pipeline.model import CustomerModel as CustomerModel
 from .pipeline.model import RepeatBuyerModel as RepeatBuyerModel

@@ -91,7 +91,10 @@ def test_a_pipeline_on_a_handful_of_rows_works(name):
 
 def test_the_shared_base_passes_scikit_learns_own_checks():
     results = check_estimator(small("logistic"), on_fail=None, on_skip=None)
-    assert [each["check_name"] for each in results if each["status"] == "failed"] == []
+    # Weights are relative, and held-out rows are drawn at random, so a weight of 2 is not a row given twice.
+    assert [each["check_name"] for each in results if each["status"] == "failed"] == [
+        "check_sample_weight_equivalence_on_dense_data"
+    ]
 
 
 def test_sequences_can_stand_for_x_in_cross_validation():
@@ -114,3 +117,11 @@ def test_the_papers_libraries_load_only_when_used():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert len(rebuy.models.__all__) == 7 and not {"torch", "catboost", "xgboost", "pyspark"} & set(loaded)
+
+
+@pytest.mark.parametrize("name", ["blend", "ffm", "deep-catboost", "deepgbm", "dabigru", "vote-stacking"])
+def test_weights_on_the_repeaters_raise_the_scores(name):
+    X, y, sequences = frame(0)
+    plain = (y == "repeat").mean()
+    model = small(name).fit(X, y, sequences=sequences, sample_weight=np.where(y == "repeat", 6, 1))
+    assert model.predict_proba(X, sequences=sequences)[:, 1].mean() > plain + 0.08

@@ -1,4 +1,4 @@
-"""Commands that judge models side by side: compare and reproduce."""
+"""Commands that judge models side by side: backtest, compare and reproduce."""
 
 import sys
 from pathlib import Path
@@ -8,8 +8,38 @@ from typer import Argument, Option
 
 from rebuy.cli.app import command
 from rebuy.cli.console import say
-from rebuy.cli.flags import Features, Horizon, Learning, Reading, Seed, WindowFlag, comma_separated
+from rebuy.cli.flags import Features, Horizon, Learning, Logs, Reading, Seed, WindowFlag, comma_separated
 from rebuy.support.errors import InputError
+
+
+@command
+def backtest(
+    logs: Logs,
+    reading: Reading,
+    learning: Learning,
+    features: Features,
+    origins: Annotated[int, Option(metavar="N", min=1, help="How many earlier days to train on and judge from.")] = 4,
+    step: Annotated[int | None, Option(metavar="DAYS", min=1, help="Between origins. Default: a window.")] = None,
+    models: Annotated[str, Option(metavar="A,B", help="Names as for run --model, or forecast.")] = "auto",
+    window: WindowFlag = None,
+    horizon: Horizon = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the tables and the chart go.")] = Path("rebuy-backtest"),
+) -> None:
+    """Train as of several earlier days, judge by what followed, and print a row for each day and model."""
+    from rebuy.features.options import FeatureOptions
+    from rebuy.pipeline import backtest
+    from rebuy.pipeline.settings import Settings
+    from rebuy.report.comparison import backtest_chart
+    from rebuy.support.outputs import updating
+
+    base = Settings(horizon, features=FeatureOptions(**features.given()), **learning.given())
+    with updating(out) as folder:
+        table, predictions = backtest.backtest(reading.read(logs), window, base, comma_separated(models), origins, step)
+        table.write_csv(folder / "backtest.csv")
+        predictions.write_csv(folder / "predictions.csv")
+        (folder / "backtest.png").write_bytes(backtest_chart(table))
+    sys.stdout.write(table.write_csv(float_precision=6))
+    say(f"The table, the chart and the held-out predictions are in {out}.")
 
 
 @command

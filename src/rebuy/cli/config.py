@@ -13,7 +13,8 @@ from rebuy.support.outputs import replacing
 
 DEFAULT_PATH = Path("rebuy.toml")
 _SHIPPED = Path(__file__).with_name("recipes")
-_PAIR_TABLES = {"columns": "column", "params": "param"}  # tables that stand for a repeated NAME=VALUE flag
+# Tables that stand for a repeated NAME=VALUE flag.
+_PAIR_TABLES = {"columns": "column", "params": "param", "known_at": "known_at", "promotions": "promotion"}
 
 
 def _load(context: typer.Context, path: Path | None) -> None:

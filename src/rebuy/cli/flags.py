@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,14 +10,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from rebuy.cli.config import with_configured
+from rebuy.cli.console import say
 from rebuy.support.errors import InputError, require_choice
 
 if TYPE_CHECKING:
+    from rebuy.cohorts.window import Window
     from rebuy.reading.events import Events
     from rebuy.reading.options import ReadOptions
 
 Logs = Annotated[
-    list[str], Argument(metavar="LOG...", help="Files, folders or zips of orders or events; or a Tmall folder.")
+    list[str],
+    Argument(
+        metavar="LOG...",
+        help="Files, folders or zips of orders or events; a database's URL or file; or a Tmall folder.",
+    ),
 ]
 WindowFlag = Annotated[
     str | None, Option(metavar="A..B", help="First purchases on these days make the cohort. Default: the last 7.")
@@ -26,10 +33,14 @@ Horizon = Annotated[
     Option(metavar="DAYS", help="Days in which a purchase is a repeat. Default: 90, or what the log allows."),
 ]
 AsOf = Annotated[str | None, Option(metavar="DAY", help="The last day to know of. Default: the log's last.")]
+Promotions = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=A..B", callback=with_configured, help="The days of a promotion, to compare. Repeatable."),
+]
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON.")]
 Force = Annotated[bool, Option("--force", help="Replace a campaign's assignment in the folder.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes every random choice.")]
-_PASSED_ON = ("timezone", "date_order", "decimal", "memory", "encoding", "last_day", "strict")
+_PASSED_ON = ("timezone", "date_order", "decimal", "memory", "encoding", "last_day", "strict", "query", "from_table")
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,18 @@ class Reading:
         list[str] | None,
         Option(metavar="FIELD=HEADER", callback=with_configured, help="Which column holds a field. Repeatable."),
     ] = None
+    use: Annotated[
+        list[str] | None,
+        Option(metavar="HEADER", callback=with_configured, help="A column of your own to learn from. Repeatable."),
+    ] = None
+    known_at: Annotated[
+        list[str] | None,
+        Option(
+            metavar="HEADER=DATE_HEADER", callback=with_configured, help="When such a column was filled in. Repeatable."
+        ),
+    ] = None
+    query: Annotated[str | None, Option(metavar="SQL", help="For a database: what selects the orders.")] = None
+    from_table: Annotated[str | None, Option(metavar="NAME", help="For a database: the table of orders.")] = None
     buyers: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Buyer profiles, such as age and gender. Repeatable.")
     ] = None
@@ -75,6 +98,8 @@ class Reading:
             columns=named_values("--column", self.column),
             values=values,
             sheets=self.sheet or (),
+            use=self.use or (),
+            known_at=named_values("--known-at", self.known_at),
             **{name: getattr(self, name) for name in _PASSED_ON},
         )
 
@@ -101,6 +126,29 @@ class Engine:
         from rebuy.spark.session import session
 
         return read_log(session(self.spark_master), logs, reading.options(), reading.buyers, reading.pairs, earlier)
+
+
+@dataclass(frozen=True)
+class Destination:
+    to: Annotated[str | None, Option(metavar="URL", help="A database that also gets the scores.")] = None
+    to_table: Annotated[str | None, Option(metavar="NAME", help="Its table, which is replaced.")] = None
+
+    def opened(self) -> "Callable[[Path], None]":
+        """Check the database. Returns the function that copies a file of scores to it, if one was named."""
+        if not self.to and not self.to_table:
+            return lambda path: None
+        from rebuy.pipeline.scoring import scan_scores
+        from rebuy.reading.databases import Database
+
+        if not self.to or not (table := self.to_table) or not (database := Database.at(self.to)):
+            raise InputError("Give both --to-table NAME and --to with a postgresql://, sqlite:/// or duckdb:/// URL.")
+        database.check()
+
+        def write(path: Path) -> None:
+            database.replace_scores(table, scan_scores(path))
+            say(f"Wrote the scores to {table} in {database}.")
+
+        return write
 
 
 @dataclass(frozen=True)
@@ -142,6 +190,12 @@ class Learning:
         values = asdict(self)
         params = named_values("--param", values.pop("param"))
         return values | {"params": {name: _literal(text) for name, text in params.items()}}
+
+
+def named_windows(entries: list[str] | None) -> dict[str, "Window"]:
+    from rebuy.cohorts.window import Window
+
+    return {name: Window.parse(days) for name, days in named_values("--promotion", entries).items()}
 
 
 def comma_separated(text: str | None) -> list[str]:

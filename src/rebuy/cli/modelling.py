@@ -1,13 +1,28 @@
 """Commands that train or apply a model: forecast, run, score and demo."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from rebuy.cli.app import command
 from rebuy.cli.console import say
-from rebuy.cli.flags import AsOf, Engine, Features, Force, Horizon, Learning, Logs, Reading, Seed, WindowFlag
+from rebuy.cli.flags import (
+    AsOf,
+    Destination,
+    Engine,
+    Features,
+    Force,
+    Horizon,
+    Learning,
+    Logs,
+    Promotions,
+    Reading,
+    Seed,
+    WindowFlag,
+    named_windows,
+)
 from rebuy.cli.summaries import forecast_summary, run_summary
 from rebuy.forecasting.registry import AUTO, MODELS
 from rebuy.support.errors import InputError, require_choice
@@ -25,12 +40,14 @@ def forecast(
     logs: Logs,
     reading: Reading,
     engine: Engine,
+    destination: Destination,
     as_of: AsOf = None,
     horizon: Annotated[
         int | None, Option(metavar="DAYS", help="How far to look ahead. Default: 90, or what the log allows.")
     ] = None,
     who: Annotated[str, Option(metavar="NAME", help="all, or new for customers with one recent order.")] = "all",
     seed: Seed = 0,
+    promotion: Promotions = None,
     out: RunFolder = DEFAULT_OUT,
     force: Force = False,
 ) -> None:
@@ -38,9 +55,10 @@ def forecast(
     from rebuy.pipeline import run
     from rebuy.pipeline.model import CustomerModel
 
-    model = CustomerModel(horizon, who=who, seed=seed)
-    metrics = run.forecast(engine.read(logs, reading), out, as_of=as_of, model=model, force=force)
+    model, write_back = CustomerModel(horizon, who=who, seed=seed), destination.opened()
+    metrics = run.forecast(_read(engine, logs, reading, promotion), out, as_of=as_of, model=model, force=force)
     say(forecast_summary(metrics, out, model.fitted_.recipe.shape.is_marketplace))
+    write_back(out / "scores.csv")
 
 
 @command
@@ -50,12 +68,14 @@ def run(
     learning: Learning,
     features: Features,
     engine: Engine,
+    destination: Destination,
     window: WindowFlag = None,
     horizon: Horizon = None,
     model: Annotated[str, Option(metavar="NAME", help=f"{AUTO}, {', '.join(MODELS)}.")] = "auto",
     time_limit: Annotated[
         str | None, Option(metavar="TIME", help="Such as 90s, 20m or 4h. Training stops then.")
     ] = None,
+    promotion: Promotions = None,
     out: RunFolder = DEFAULT_OUT,
     force: Force = False,
 ) -> None:
@@ -65,7 +85,9 @@ def run(
     untrained = RepeatBuyerModel(
         horizon, model=model, time_limit=time_limit, features=features.given(), **learning.given()
     )
-    _run(engine.read(logs, reading), out, window, untrained, force)
+    write_back = destination.opened()
+    _run(_read(engine, logs, reading, promotion), out, window, untrained, force)
+    write_back(out / "scores.csv")
 
 
 @command
@@ -74,7 +96,8 @@ def score(
     logs: Logs,
     reading: Reading,
     engine: Engine,
-    out: Annotated[Path, Option(metavar="FILE", help="Where the scores go: .csv or .parquet.")],
+    destination: Destination,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Where the scores go: .csv or .parquet.")] = None,
     window: WindowFlag = None,
     as_of: AsOf = None,
     submission: Annotated[
@@ -82,26 +105,40 @@ def score(
     ] = False,
 ) -> None:
     """Score a newer log with a saved model."""
+    from rebuy.pipeline.drift import measure_drift
     from rebuy.pipeline.model import load, scores_of
     from rebuy.pipeline.run_files import is_submission, write_submission
     from rebuy.pipeline.scoring import write_scores
     from rebuy.support.outputs import replacing
 
-    model = load(model_dir)
-    if out.suffix.lower() in (".xlsx", *[".parquet"] * submission):
+    if not out and (submission or not destination.to):
+        raise InputError("Say where the scores go, with --out FILE or with --to URL --to-table NAME.")
+    if out and out.suffix.lower() in (".xlsx", *[".parquet"] * submission):
         raise InputError(f"These scores cannot be written as {out.suffix}. End --out in .csv.")
-    if out.is_dir() or any(Path(log).resolve() == out.resolve() for log in logs):
+    if out and (out.is_dir() or any(Path(log).resolve() == out.resolve() for log in logs)):
         raise InputError(f"--out {out} is a folder or the log itself. Name a new file, such as scores.csv.")
-    with replacing(out) as staged:
-        events = engine.read(logs, reading, model.fitted_.provenance["input"]["options"])
-        if submission and (
-            window or model.fitted_.who or events.pairs is None or not is_submission(events.account, events.pairs)
-        ):
-            raise InputError("--submission needs a Tmall folder with its test file, and no --window.")
-        pairs = len(write_scores(scores_of(model, events, window, as_of), staged))
-        if submission and events.pairs is not None:
-            write_submission(staged, staged, events.pairs)
-    say(f"Scored {pairs:,} {'pairs' if model.fitted_.recipe.shape.is_marketplace else 'customers'} into {out}.")
+    model, write_back = load(model_dir), destination.opened()
+    fitted = model.fitted_
+    with TemporaryDirectory() as scratch:
+        with replacing(path := out or Path(scratch, "scores.csv")) as staged:
+            events = engine.read(logs, reading, fitted.provenance["input"]["options"])
+            if submission and (
+                window
+                or destination.to
+                or fitted.who
+                or events.pairs is None
+                or not is_submission(events.account, events.pairs)
+            ):
+                raise InputError("--submission needs a Tmall folder with its test file, and no --window or --to.")
+            table, day = scores_of(model, events, window, as_of)
+            written = write_scores(table, staged)
+            if submission and events.pairs is not None:
+                write_submission(staged, staged, events.pairs)
+        whom = "pairs" if fitted.recipe.shape.is_marketplace else "customers"
+        say(f"Scored {len(written):,} {whom}{f' into {out}' if out else ''}.")
+        write_back(path)
+    if day and (drift := measure_drift(fitted, written.sample, day)):
+        drift.report()
 
 
 @command
@@ -122,6 +159,12 @@ def demo(
     say(chosen.about)
     chosen.events.account.caption = chosen.about
     _run(chosen.events, out, chosen.window, RepeatBuyerModel(chosen.horizon), force)
+
+
+def _read(engine: Engine, logs: list[str], reading: Reading, promotions: list[str] | None) -> "Events":
+    windows, events = named_windows(promotions), engine.read(logs, reading)
+    events.account.promotions = windows
+    return events
 
 
 def _run(events: "Events", out: Path, window: str | None, model: "RepeatBuyerModel", force: bool) -> None:

@@ -1,7 +1,8 @@
-"""Commands that make tables: inspect, cohort, features and simulate."""
+"""Commands that make tables: inspect, segments, cohort, features and simulate."""
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,18 @@ from typer import Argument, Option
 from rebuy.cli import config
 from rebuy.cli.app import command
 from rebuy.cli.console import printable, say
-from rebuy.cli.flags import Engine, Features, Horizon, JsonFlag, Logs, Reading, Seed, WindowFlag
+from rebuy.cli.flags import (
+    Engine,
+    Features,
+    Horizon,
+    JsonFlag,
+    Logs,
+    Promotions,
+    Reading,
+    Seed,
+    WindowFlag,
+    named_windows,
+)
 from rebuy.report.reading import long_reading
 from rebuy.support.errors import InputError
 
@@ -30,6 +42,25 @@ def inspect(
     if save:
         config.save(settled_reading(events.account))
         say(f"Saved this reading in {config.DEFAULT_PATH}. Check it: its guesses now count as settled.")
+
+
+@command
+def segments(
+    logs: Logs,
+    reading: Reading,
+    by: Annotated[str, Option(metavar="NAME", help="A header, first-item, first-month, promotion or merchant.")],
+    horizon: Horizon = None,
+    promotion: Promotions = None,
+) -> None:
+    """Print how often new buyers came back, and what they spent, by code, channel, product, month or promotion."""
+    from rebuy.pipeline.segmenting import segments_of
+    from rebuy.report.segments import BUILT_IN
+    from rebuy.support.spreadsheets import write_for_spreadsheet
+
+    windows, own = named_windows(promotion), [] if by in BUILT_IN else [by]
+    table = segments_of(replace(reading, use=[*own, ""]).read(logs), by, horizon, windows)
+    write_for_spreadsheet(table, sys.stdout.buffer)
+    sys.stdout.flush()
 
 
 @command

@@ -42,6 +42,10 @@ class Task(ABC):
         """Further columns that came with the pairs."""
         return None
 
+    def by_cutoff(self) -> Sequence[Self]:
+        """The pairs to be scored, as a task for each of their cutoffs, the earliest first."""
+        return [self]
+
     @abstractmethod
     def size(self, history: History) -> int:
         """How many pairs are to be scored."""
@@ -104,7 +108,10 @@ class NewBuyers(Task):
 
 @dataclass(frozen=True)
 class SuppliedPairs(Task):
-    """Pairs that the user listed. Those with a label are learnt from; the others, or else all, are scored."""
+    """Pairs that the user listed. Those with a label are learnt from; the others, or else all, are scored.
+
+    With a `cutoff` column, each pair is seen as of its own, and `as_of` is the latest.
+    """
 
     pairs: pl.DataFrame = field(compare=False)
 
@@ -122,11 +129,23 @@ class SuppliedPairs(Task):
     def to_score(self, last_day: date) -> Pairs:
         return (self.unlabelled if len(self.unlabelled) else self.pairs).select(*PAIR, "label")
 
+    def by_cutoff(self) -> Sequence[Self]:
+        return self._split(self.unlabelled if len(self.unlabelled) else self.pairs)
+
     def earlier(self, history: History) -> Sequence[Self]:
-        return [self]
+        return self._split(self.pairs.drop_nulls("label")) or [self]
+
+    def _split(self, pairs: pl.DataFrame) -> list[Self]:
+        if "cutoff" not in pairs.columns:
+            return [self]
+        parts = sorted(pairs.partition_by("cutoff", as_dict=True).items())
+        return [replace(self, as_of=day, pairs=part) for (day,), part in parts]
 
     def examples(self, history: History, earlier: Sequence[Self]) -> tuple[pl.DataFrame, Outcomes]:
-        pairs = self.pairs.drop_nulls("label").sort(PAIR).select(*PAIR, "label", cohort=0)
+        pairs = pl.concat(
+            each.pairs.drop_nulls("label").sort(PAIR).select(*PAIR, "label", cohort=number, cutoff=each.as_of)
+            for number, each in enumerate(earlier)
+        )
         if pairs.is_empty():
             raise InputError(
                 "No outcome is known: none of the supplied pairs has a label. Add a label column of 1s and 0s."
@@ -134,7 +153,8 @@ class SuppliedPairs(Task):
         y = pairs["label"].to_numpy()
         if y.min() == y.max():
             raise InputError(f"One class only: every supplied label is {y[0]}. A model needs both 1s and 0s.")
-        return pairs, Outcomes.of_labels(y, _numbered(pairs["buyer_id"]), day_number(self.as_of), self.horizon)
+        outcomes = Outcomes.of_labels(y, _numbered(pairs["buyer_id"]), day_number(self.as_of), self.horizon)
+        return pairs, replace(outcomes, times=pairs["cutoff"].to_physical().to_numpy().astype(np.int64))
 
 
 def outcomes_of(pairs: pl.DataFrame, history: History, task: Task) -> Outcomes:

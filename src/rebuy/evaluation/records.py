@@ -54,6 +54,7 @@ class Metrics(Figures, total=False):
     horizon: int
     look_back_days: int
     balance: str
+    mean_probability: float
     # A run adds these to its model's:
     pairs: int
     expected_repeaters: Estimate

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import partial
-from typing import Any, TypeVar
+from functools import partial, reduce
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -38,6 +38,10 @@ class Table(ABC):
         """In parts, by falling `probability` and then by id."""
 
     @abstractmethod
+    def joined(self, other: Self) -> Self:
+        """The rows of both."""
+
+    @abstractmethod
     def write_parts(self, folder: str) -> None:
         """As Parquet files named `part-*`."""
 
@@ -60,6 +64,11 @@ class Engine(ABC):
     @abstractmethod
     def apply(self, recipe: Recipe, task: Task, pairs: Pairs, finish: Finish, schema: pl.Schema) -> Table:
         """What `finish` makes of each piece of the pairs' features, wherever that piece was computed."""
+
+    def apply_to_task(self, recipe: Recipe, task: Task, last_day: date, finish: Finish, schema: pl.Schema) -> Table:
+        """`apply` for all pairs that the task scores, each as of its own cutoff."""
+        tables = (self.apply(recipe, each, each.to_score(last_day), finish, schema) for each in task.by_cutoff())
+        return reduce(lambda table, other: table.joined(other), tables)
 
     def distributed_fit(self, model: str, task: Task) -> Callable[..., Any] | None:
         """The function that fits the named model again on all rows and not a sample, if there is one."""

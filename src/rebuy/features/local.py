@@ -38,6 +38,9 @@ class LocalTable(Table):
     def parts(self) -> Iterator[pl.DataFrame]:
         return self.frames
 
+    def joined(self, other: "LocalTable") -> "LocalTable":
+        return LocalTable(iter([*self.frames, *other.frames]))
+
     def best_first(self) -> Iterator[pl.DataFrame]:
         yield pl.concat(self.frames).sort(-pl.col("probability"), *PAIR)
 

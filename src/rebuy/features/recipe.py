@@ -13,7 +13,8 @@ from rebuy.cohorts.customers import Customers
 from rebuy.cohorts.task import Task
 from rebuy.cohorts.window import Window
 from rebuy.features.families import activity, hidden, interaction, loyalty, market, money, rhythm
-from rebuy.features.families.supplied import Attribute, find_attributes, supplied
+from rebuy.features.families.own import ORDER, find_own, own
+from rebuy.features.families.supplied import MOST_VALUES, Attribute, find_attributes, supplied
 from rebuy.features.latent import factors
 from rebuy.features.latent.basis import LATENT_FAMILIES, Basis
 from rebuy.features.latent.feedback import Feedback
@@ -27,11 +28,12 @@ from rebuy.features.spec import Feature
 from rebuy.features.tallies import Tally
 from rebuy.features.totals import Totals
 from rebuy.features.view import CohortView
-from rebuy.reading.events import ACTIONS, Log
+from rebuy.reading.events import ACTIONS, OWN, Log
 from rebuy.support.arrays import Array
 from rebuy.support.errors import InputError, listing
 from rebuy.support.progress import logger
 
+FORECAST_VALUES = 6  # a forecast selects no features, so it takes fewer of a category's values
 _DECLARATIONS = (
     activity.counts,
     activity.diversity,
@@ -56,6 +58,8 @@ class Piece:
     pairs: pl.DataFrame
     values: Array
     sequences: EventSequences | None = None
+    categories: dict[str, pl.Series] = field(default_factory=dict)
+    """Each pair's value of the features' categories, by their words."""
 
 
 @dataclass(frozen=True)
@@ -73,15 +77,16 @@ class Recipe:
 
     @classmethod
     def for_log(cls, log: Log, sides: SideTables, task: Task, options: FeatureOptions) -> "Recipe":
-        recipe = cls(LogShape.of(log, sides, task.window, options), options, task.horizon, find_attributes(sides))
+        attributes = find_attributes(sides) + find_own(log.until(task.as_of))
+        recipe = cls(LogShape.of(log, sides, task.window, options), options, task.horizon, attributes)
         if options.feedback == "fm":
             recipe = replace(recipe, feedback_definition=factors.MACHINE)
         if isinstance(task, Customers):
             recipe = replace(recipe, is_forecast=True)
-            own = [
+            chosen = [
                 name for name, each in recipe.catalogue.items() if each.family == "rhythm" or name.startswith("given_")
             ]
-            return recipe.only([*own, *(name for name in rhythm.BORROWED if name in recipe.catalogue)])
+            return recipe.only([*chosen, *(name for name in rhythm.BORROWED if name in recipe.catalogue)])
         if not recipe.features:
             raise InputError(
                 f"This log supports no feature of the families {listing(options.families)}. Add counts to --families."
@@ -106,7 +111,8 @@ class Recipe:
             yield from hidden.hidden(self.shape, self.options, self.feedback_definition)
             if self.is_forecast:
                 yield from rhythm.rhythm(self.shape, self.horizon)
-            yield from supplied(self.attributes)
+            yield from supplied([each for each in self.attributes if each.table != ORDER])
+            yield from own(self.attributes, FORECAST_VALUES if self.is_forecast else MOST_VALUES)
 
         return {feature.name: feature for feature in declared() if all(map(self.shape.supports, feature.tallies))}
 
@@ -148,27 +154,31 @@ class Recipe:
 
     def compute(self, shard: Shard, pairs: pl.DataFrame, sides: SideTables, spans: Spans, totals: Totals) -> Piece:
         """The features of some of a shard's pairs."""
-        view = CohortView(shard, sides.joined_to(pairs), spans, totals, self.basis)
+        view = CohortView(shard, sides.joined_to(pairs, spans.window.end), spans, totals, self.basis)
         values = np.empty((len(pairs), len(self.features)), np.float32, order="F")
         for column, feature in enumerate(self.features):
             values[:, column] = feature.compute(view)
-        return Piece(pairs, values, build_sequences(shard, pairs, spans.cutoff) if self.has_sequences else None)
+        sequences = build_sequences(shard, pairs, spans.cutoff) if self.has_sequences else None
+        categories = {each.category.words: each.category for each in self.features if each.category}
+        return Piece(pairs, values, sequences, {words: each.values(view) for words, each in categories.items()})
 
     def check_fits(self, shape: LogShape, sides: SideTables, names_merchants: bool) -> None:
         """Refuse a log that lacks something the features are made from."""
         used = {name for tally in self.tallies for name in (*tally.dimensions, tally.of, tally.measure)}
-        lacking = [SUMS.get(name, name) for name in self.shape.columns if name in used and name not in shape.columns]
-        attributes = zip(self.attributes, supplied(self.attributes), strict=True)
-        lacking += sorted(
-            {attribute.key for attribute, feature in attributes if feature.name in self.columns} - sides.keys
-        )
+        used |= {OWN + feature.own_column for feature in self.features}
+        lacking = [
+            SUMS.get(name, name.removeprefix(OWN)) for name in self.shape.columns if name in used - {*shape.columns}
+        ]
+        given = [each for each in self.attributes if each.table != ORDER]
+        attributes = zip(given, supplied(given), strict=True)
+        lacking += sorted({each.key for each, feature in attributes if feature.name in self.columns} - sides.keys)
         if self.shape.is_marketplace and not names_merchants:
             lacking.append("merchant")
         if unseen := sorted({tally.action for tally in self.tallies} - {ANY, *shape.actions}):
             logger.warning(f"The model uses {listing(unseen)} events and this log has none, so its scores may be off.")
         if lacking:
             raise InputError(
-                f"The model uses {listing(lacking)}, which this log lacks. Give the same --column, --buyers and "
+                f"The model uses {listing(lacking)}, which this log lacks. Give the same --column, --use, --buyers and "
                 "--pairs as in training, or train a model on this log."
             )
 

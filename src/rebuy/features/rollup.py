@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from rebuy.reading.events import ACTIONS, DAY
+from rebuy.reading.events import ACTIONS, DAY, KNOWN, OWN, OWN_COLUMNS
 from rebuy.support.arrays import Array
 from rebuy.support.keys import KeyIndex, joint_keys, text_keys, writable
 
@@ -18,6 +18,8 @@ GROUP_DIMENSIONS = ("age", "gender")
 SUMS = {"units": "quantity", "spend": "amount", "discount": "discount"}
 # Amounts are summed as whole ten-thousandths, so that a sum is the same in any order and over any shards.
 FRACTIONS = 10_000
+NUMBER = "number of "  # before the name of an own column
+NO_VALUE = "(none)"
 
 
 def roll_up(events: pl.DataFrame) -> pl.DataFrame:
@@ -27,7 +29,15 @@ def roll_up(events: pl.DataFrame) -> pl.DataFrame:
     columns["day"] = events.select(DAY.cast(pl.Int32)).to_series().to_numpy()
     columns["action"] = events["action"].to_physical().to_numpy().astype(np.uint8)
     moment = (columns["day"].astype(np.uint64) << 3) + columns["action"] + 1
-    rows = KeyIndex(joint_keys([moment, *(np.maximum(columns[name], 1) for name in filled)], len(events)))
+    apart = [np.maximum(columns[name], 1) for name in filled]
+    for cells in events.select(OWN_COLUMNS):
+        if cells.dtype == pl.Date:
+            columns[cells.name] = cells.to_physical().fill_null(0).to_numpy()
+        else:
+            columns[cells.name] = text_keys(cells.fill_null(NO_VALUE))
+            columns[NUMBER + cells.name] = cells.cast(pl.Float32, strict=False).to_numpy()
+        apart.append(columns[cells.name].astype(np.uint64) + 1)
+    rows = KeyIndex(joint_keys([moment, *apart], len(events)))
     sums = {"events": np.bincount(rows.codes, minlength=len(rows)).astype(np.int32)}
     for name, source in SUMS.items():
         if events[source].count():
@@ -90,6 +100,10 @@ class Rows:
         if dimensions not in self._indexes:
             self._indexes[dimensions] = KeyIndex(self.keys(dimensions))
         return self._indexes[dimensions]
+
+    def is_known(self, own: str, day: int) -> Array:
+        """Whether each row's value in an own column was known by then."""
+        return self[KNOWN + own.removeprefix(OWN)] <= max(day, 0)
 
     def where(self, keep: Array, is_whole_action: bool = False) -> "Rows":
         chosen = np.flatnonzero(keep)

@@ -9,7 +9,7 @@ from rebuy.features.options import FeatureOptions
 from rebuy.features.rollup import ANY, GROUP_DIMENSIONS, ID_DIMENSIONS, SUMS
 from rebuy.features.sides import SideTables
 from rebuy.features.tallies import Tally
-from rebuy.reading.events import ACTIONS, Log
+from rebuy.reading.events import ACTIONS, OWN, Log
 
 _SAME_AS_PAIR_IN_ONE_SHOP = ("buyer", "buyer_brand", "buyer_category")
 
@@ -30,6 +30,7 @@ class LogShape:
         digest = log.until(window.end).digest
         sources = {f"{name}_id": name for name in ID_DIMENSIONS[2:]} | {source: name for name, source in SUMS.items()}
         columns = [name for source, name in sources.items() if digest[source].sum()]
+        columns += [OWN + name for name in log.until(window.end).own]
         if sides.buyers is not None:
             columns += [
                 name for name in GROUP_DIMENSIONS if name in sides.buyers.columns and sides.buyers[name].count()

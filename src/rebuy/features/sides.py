@@ -1,6 +1,7 @@
 """Tables that come beside a log."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import polars as pl
 
@@ -22,10 +23,11 @@ class SideTables:
     def keys(self) -> set[str]:
         return {f"{table}.{name}" for table, frame in self.given.items() for name in frame.columns}
 
-    def joined_to(self, pairs: pl.DataFrame) -> pl.DataFrame:
+    def joined_to(self, pairs: pl.DataFrame, cutoff: date) -> pl.DataFrame:
         """The pairs with every column, each under its key."""
         for table, frame in self.given.items():
             ids = PAIR if table == "pair" else ["buyer_id"]
+            frame = frame.filter(cutoff=cutoff) if table == "pair" and "cutoff" in frame.columns else frame
             named = frame.select(*ids, pl.exclude(*ids, "label").name.prefix(f"{table}."))
             pairs = pairs.join(named, on=ids, how="left", maintain_order="left")
         return pairs

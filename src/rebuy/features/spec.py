@@ -3,9 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from rebuy.features.tallies import Tally
 from rebuy.features.view import CohortView
 from rebuy.support.arrays import Array
+
+
+@dataclass(frozen=True)
+class Category:
+    """What a feature stands for, where a reason should name a value and not give a number."""
+
+    words: str
+    values: Callable[[CohortView], pl.Series]
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,8 @@ class Feature:
     is_share: bool = False
     definition: int = 1
     """Raised whenever the values change. Saved models record it, and keep the definition that they were trained on."""
+    own_column: str = ""
+    category: Category | None = None
 
 
 @dataclass(frozen=True)

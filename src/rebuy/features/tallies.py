@@ -10,6 +10,7 @@ from rebuy.features.kernels import sightings, sum_by_span
 from rebuy.features.partials import Partial
 from rebuy.features.rollup import SUMS, Dimensions, Rows, Shard
 from rebuy.features.spans import ALL, BEFORE, Spans
+from rebuy.reading.events import OWN
 from rebuy.support.arrays import Array
 from rebuy.support.keys import joint_keys
 
@@ -41,7 +42,7 @@ class Tally:
 
     @property
     def dimensions(self) -> Dimensions:
-        return PROFILES[self.profile]
+        return PROFILES.get(self.profile, (self.profile,))  # an own column is a profile too
 
     @property
     def is_shared(self) -> bool:
@@ -128,7 +129,10 @@ class Counter:
         return Partial(np.tile(index.keys[seen], 2), dates, np.ones((len(dates), 1)))
 
     def _newcomers(self, entity: Dimensions, weights: Array) -> Partial:
-        return self._sum(entity, self._first("buyer", (*entity, "merchant"), self._earlier[0]), weights)
+        masks = self._earlier[0]
+        if entity and entity[0].startswith(OWN):
+            masks = np.where(self._rows.is_known(entity[0], self._spans.cutoff), masks, 0)
+        return self._sum(entity, self._first("buyer", (*entity, "merchant"), masks), weights)
 
     @cached_property
     def _first_purchases(self) -> Array:

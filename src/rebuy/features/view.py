@@ -14,6 +14,7 @@ from rebuy.features.rollup import ANY, Rows, Shard
 from rebuy.features.spans import Spans
 from rebuy.features.tallies import PROFILES, Counter, Tally
 from rebuy.features.totals import Total, Totals, finish
+from rebuy.reading.events import OWN
 from rebuy.support.arrays import Array
 from rebuy.support.keys import KeyIndex, text_keys
 
@@ -55,7 +56,8 @@ class CohortView:
         """The keys under which these pairs will look shared tallies up. Affinity needs every brand and category."""
         profiles = {tally.dimensions for tally in tallies}
         keys = [level.keys(dimensions) for level in (self.pairs, self.basket) for dimensions in profiles]
-        keys += [self.shard.rows(ANY).index((name,)).keys for name in ("brand", "category")]
+        own = [name for dimensions in profiles for name in dimensions if name.startswith(OWN)]
+        keys += [self.shard.rows(ANY).index((name,)).keys for name in ("brand", "category", *own)]
         return KeyIndex(np.concatenate(keys)).keys
 
     def members(self, tally: Tally) -> Partial:

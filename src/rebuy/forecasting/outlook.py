@@ -117,8 +117,11 @@ class OutlookHead(Head):
         )
 
     def predict(self, kept: Array, sequences: Any = None) -> Array:
+        return self.chance(self.rates(kept))
+
+    def chance(self, rates: Rates) -> Array:
         clock = np.append(0, np.cumsum(damped(self.pace_[: self.edges_[-1]])))
-        return np.asarray(-np.expm1(-(self.rates(kept).hazards * np.diff(clock[self.edges_])).sum(axis=1)))
+        return np.asarray(-np.expm1(-(rates.hazards * np.diff(clock[self.edges_])).sum(axis=1)))
 
     def evaluate(self, examples: Examples, validation: Validation) -> Metrics:
         horizon = examples.outcomes.horizon

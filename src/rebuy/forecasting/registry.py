@@ -25,7 +25,7 @@ class Entry:
     reads_sequences: bool = False
 
 
-AUTO = "auto"
+AUTO, CUSTOM = "auto", "custom"
 BALANCES = ("none", "subtime")
 MODELS = {
     "lightgbm": Entry("trees.LightGBMClassifier"),
@@ -51,7 +51,8 @@ MODELS = {
 
 
 def entry(name: str) -> Entry:
-    require_choice("model", name, (AUTO, *MODELS))
+    if name != CUSTOM:
+        require_choice("model", name, (AUTO, *MODELS))
     return MODELS.get(name, Entry(AUTO))
 
 

@@ -47,6 +47,15 @@ class Training(Inputs):
     y: Array
     groups: Array
     times: Array | None = None
+    weights: Array | None = None
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def rate(self) -> float:
+        return float(np.average(self.y, weights=self.weights))
 
 
 class Classifier(Part, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -60,8 +69,10 @@ class Classifier(Part, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     is_calibrated: ClassVar[bool] = False
     random_state: int | None
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, times: Any = None, sequences: Any = None) -> Self:
-        """Fit to rows `X` and labels `y`. The keywords carry buyers, sample times and event sequences."""
+    def fit(
+        self, X: Any, y: Any, *, groups: Any = None, times: Any = None, sequences: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Fit to rows `X` and labels `y`. The keywords carry buyers, sample times, event sequences and weights."""
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         table = self._table(X, fitting=True)
@@ -76,9 +87,13 @@ class Classifier(Part, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise InputError(f"{name} has {len(given)} entries for {len(table)} rows. Give one for each row.")
         groups = np.arange(len(table)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
         times = None if times is None else rankdata(np.asarray(times), "dense")
-        return self.learn(
-            Training(table, sequences, tuple(map(int, self.categories_)), y=labels, groups=groups, times=times)
-        )
+        data = Training(table, sequences, tuple(map(int, self.categories_)), y=labels, groups=groups, times=times)
+        if sample_weight is None:
+            return self.learn(data)
+        weights = np.asarray(sample_weight, np.float64)
+        if weights.shape != (len(data),) or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise InputError("sample_weight must have a number for each row, none negative and not all zero weights.")
+        return self.learn(replace(data, weights=weights / weights[weights > 0].mean()).take(np.flatnonzero(weights)))
 
     def predict_proba(self, X: Any, *, sequences: Any = None) -> Array:
         probability = self.probability(self._inputs(X, sequences))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,21 +65,20 @@ class BlendingClassifier(Classifier):
         self.quantiles_: list[Array] = []
         with share_of_time(len(estimators) / (len(estimators) + self.incremental)):
             votes = np.column_stack([self._join(estimator, data, fold) for estimator in sharing_time(estimators)])
-        self.weights_ = self._weights(votes, data.y)
+        self.weights_ = self._weights(votes, data)
         blend = votes @ self.weights_
-        self.history_: list[tuple[float | None, float]] = [(None, roc_auc_score(data.y, blend))]
+        auc_of = partial(roc_auc_score, data.y, sample_weight=data.weights)
+        self.history_: list[tuple[float | None, float]] = [(None, auc_of(blend))]
         for step in range(self.incremental):
             with share_of_time(1 / (self.incremental - step)):
                 vote = self._join(self._newcomer(step), data, fold)
-            auc, share = max(
-                (roc_auc_score(data.y, blend + share * (vote - blend)), share) for share in _NEWCOMER_SHARES
-            )
+            auc, share = max((auc_of(blend + share * (vote - blend)), share) for share in _NEWCOMER_SHARES)
             if auc <= self.history_[-1][1]:
                 del self.members_[-1], self.quantiles_[-1]
                 continue
             blend, self.weights_ = blend + share * (vote - blend), np.append(self.weights_ * (1 - share), share)
-            self.history_.append((roc_auc_score(data.y, vote), auc))
-        self.calibration_ = Platt().fit(self._as_probability(blend), data.y)
+            self.history_.append((auc_of(vote), auc))
+        self.calibration_ = Platt().fit(self._as_probability(blend), data.y, data.row_weights)
 
     def _predict(self, inputs: Inputs) -> Array:
         used = [index for index, weight in enumerate(self.weights_) if weight]
@@ -97,14 +97,15 @@ class BlendingClassifier(Classifier):
         """A blended rank becomes the members' usual probability at that rank."""
         return np.interp(blend, _GRID, self.weights_ @ np.array(self.quantiles_)) if self.method == "rank" else blend
 
-    def _weights(self, votes: Array, y: Array) -> Array:
+    def _weights(self, votes: Array, data: Training) -> Array:
         if not isinstance(self.weights, str):
             weights = np.array(self.weights, dtype=np.float64)
         elif self.weights == "auc":  # 0.01 less AUC, a third of the weight
-            aucs = np.array([roc_auc_score(y, vote) for vote in votes.T])
+            aucs = np.array([roc_auc_score(data.y, vote, sample_weight=data.weights) for vote in votes.T])
             weights = np.exp(100 * (aucs - aucs.max()))
         else:
-            weights = nnls(votes - votes.mean(axis=0), y - y.mean())[0]
+            scale, centre = np.sqrt(data.row_weights), np.average(votes, 0, data.weights)
+            weights = nnls((votes - centre) * scale[:, None], (data.y - data.rate) * scale)[0]
         return np.asarray(weights / weights.sum() if weights.sum() else np.full(len(weights), 1 / len(weights)))
 
     def _winners(self) -> list[Classifier]:

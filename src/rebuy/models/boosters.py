@@ -58,8 +58,10 @@ class XGBoostClassifier(Classifier):
         rounds, stop = self.n_estimators, _xgboost_deadline()
         train, check = holdout(data.groups, data.y, self._seed, parts=6 if self.refit else 10)
         if self.early_stopping_rounds and len(check):
-            fitting = xgboost.QuantileDMatrix(data.X[train], data.y[train], max_bin=64)
-            checking = xgboost.QuantileDMatrix(data.X[check], data.y[check], ref=fitting, max_bin=64)
+            fitting = xgboost.QuantileDMatrix(data.X[train], data.y[train], weight=data.row_weights[train], max_bin=64)
+            checking = xgboost.QuantileDMatrix(
+                data.X[check], data.y[check], weight=data.row_weights[check], ref=fitting, max_bin=64
+            )
             stops = [xgboost.callback.EarlyStopping(rounds=self.early_stopping_rounds), stop]
             with share_of_time(TRIAL_SHARE if self.refit else 1):
                 trial = xgboost.train(
@@ -68,7 +70,7 @@ class XGBoostClassifier(Classifier):
             self.booster_ = trial[: trial.best_iteration + 1]
             rounds = min(rounds, round((trial.best_iteration + 1) * len(data) / len(train)))
         if self.refit or not (self.early_stopping_rounds and len(check)):
-            everything = xgboost.QuantileDMatrix(data.X, data.y, max_bin=64)
+            everything = xgboost.QuantileDMatrix(data.X, data.y, weight=data.weights, max_bin=64)
             self.booster_ = xgboost.train(settings, everything, rounds, callbacks=[stop])
         self.booster_.set_param("device", "cpu")
 
@@ -142,9 +144,7 @@ class CatBoostClassifier(Classifier):
                 "logging_level": "Silent",
             }
             callbacks = None if is_gpu else [_CatBoostDeadline()]  # its GPU trainer takes none
-            return catboost.CatBoost(settings).fit(
-                _pool(data.take(rows), data.y[rows]), callbacks=callbacks, **stopping
-            )
+            return catboost.CatBoost(settings).fit(_pool(data.take(rows)), callbacks=callbacks, **stopping)
 
         train, check = holdout(data.groups, data.y, self._seed, parts=6 if self.refit else 10)
         if not np.any(np.nan_to_num(data.X[train]) != np.nan_to_num(data.X[train[0]])):  # CatBoost refuses these
@@ -152,7 +152,7 @@ class CatBoostClassifier(Classifier):
             return
         iterations = min(self.iterations, 100) if self.stops_early else self.iterations
         if len(check := check if self.stops_early else check[:0]):
-            patience, checking = round(4 / self.learning_rate), _pool(data.take(check), data.y[check])
+            patience, checking = round(4 / self.learning_rate), _pool(data.take(check))
             with share_of_time(TRIAL_SHARE if self.refit else 1):
                 self.model_ = trained(train, self.iterations, eval_set=checking, early_stopping_rounds=patience)
             iterations = round(self.model_.tree_count_ * len(data) / len(train))
@@ -163,13 +163,14 @@ class CatBoostClassifier(Classifier):
         return sigmoid(self.model_.predict(_pool(inputs), prediction_type="RawFormulaVal"))
 
 
-def _pool(inputs: Inputs, y: Array | None = None) -> Any:
+def _pool(inputs: Inputs) -> Any:
     import catboost
 
+    known = {"label": inputs.y, "weight": inputs.weights} if isinstance(inputs, Training) else {}
     if not inputs.categorical:
-        return catboost.Pool(inputs.X, y, baseline=inputs.offset)
+        return catboost.Pool(inputs.X, baseline=inputs.offset, **known)
     import pandas  # CatBoost depends on it, and needs a data frame for mixed columns
 
     table = pandas.DataFrame(inputs.X).fillna(dict.fromkeys(inputs.categorical, -1))
     table = table.astype(dict.fromkeys(inputs.categorical, int))
-    return catboost.Pool(table, y, cat_features=list(inputs.categorical), baseline=inputs.offset)
+    return catboost.Pool(table, cat_features=list(inputs.categorical), baseline=inputs.offset, **known)

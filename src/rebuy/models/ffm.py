@@ -37,14 +37,24 @@ class FFMClassifier(Classifier):
             fields = Selection().fit(data.X, train, data.y[train], self.n_fields, self._seed).columns_
         self.binner_ = Binner().fit(data, fields, self.bins)
         codes, y = self.binner_.transform(data.X), data.y.astype(np.float64)
-        self.bias_ = float(logit(y.mean()))
+        self.bias_ = float(logit(data.rate))
         # A bin's row for its own field is otherwise unused, and holds its linear weight.
         factors = rng.normal(0, 0.1, (self.binner_.size, len(fields), self.k)).astype(np.float32)
         squares, best, since_best = np.ones_like(factors), np.inf, 0
         for _ in range(self.epochs):
-            _epoch(codes, y, rng.permutation(train), factors, squares, self.bias_, self.learning_rate, self.l2)
+            _epoch(
+                codes,
+                y,
+                data.row_weights,
+                rng.permutation(train),
+                factors,
+                squares,
+                self.bias_,
+                self.learning_rate,
+                self.l2,
+            )
             watched = check if len(check) else train
-            loss = log_loss(y[watched], _log_odds(codes[watched], factors) + self.bias_)
+            loss = log_loss(y[watched], _log_odds(codes[watched], factors) + self.bias_, data.row_weights[watched])
             best, since_best = min(best, loss), 0 if loss < best else since_best + 1
             if since_best == 0:
                 self.factors_ = factors.copy()
@@ -72,12 +82,20 @@ def _log_odds(codes: Array, factors: Array) -> Array:
 
 @compiled
 def _epoch(
-    codes: Array, y: Array, order: Array, factors: Array, squares: Array, bias: float, rate: float, l2: float
+    codes: Array,
+    y: Array,
+    weights: Array,
+    order: Array,
+    factors: Array,
+    squares: Array,
+    bias: float,
+    rate: float,
+    l2: float,
 ) -> None:
     """One pass of AdaGrad."""
     fields = codes.shape[1]
     for row in order:
-        error = 1 / (1 + np.exp(-bias - _log_odds(codes[row : row + 1], factors)[0])) - y[row]
+        error = weights[row] * (1 / (1 + np.exp(-bias - _log_odds(codes[row : row + 1], factors)[0])) - y[row])
         step, pull, scale = np.float32(rate), np.float32(l2), np.float32(error / fields)
         for a in range(fields):
             i = codes[row, a]

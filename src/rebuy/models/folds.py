@@ -11,11 +11,14 @@ from zipfile import BadZipFile
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from rebuy._version import __version__
 from rebuy.models.base import Classifier, Inputs, Training
 from rebuy.models.store import Part, checksums, read_state, verify, write_state
-from rebuy.support.arrays import Array
+from rebuy.support.arrays import Array, sigmoid
 from rebuy.support.deadline import is_late, sharing_time
 from rebuy.support.outputs import replacing, write_json
 from rebuy.support.progress import logger, track
@@ -23,16 +26,24 @@ from rebuy.support.progress import logger, track
 
 @dataclass(eq=False, repr=False)
 class ForeignClassifier(Classifier):
-    """Any scikit-learn classifier as a member of an ensemble. It cannot be saved, since that would take pickle."""
+    """Any scikit-learn classifier, with gaps filled if it needs that. Saving it would take pickle."""
 
     estimator: Any
     random_state: int | None = 0
 
     def _fit(self, data: Training) -> None:
-        self.estimator_ = clone(self.estimator).fit(data.X, data.y)
+        takes_gaps = not isinstance(self.estimator, Pipeline) and get_tags(self.estimator).input_tags.allow_nan
+        self.imputer_ = None if takes_gaps else SimpleImputer(strategy="median", keep_empty_features=True).fit(data.X)
+        weights = {} if data.weights is None else {"sample_weight": data.weights}
+        self.estimator_ = clone(self.estimator).fit(self._filled(data.X), data.y, **weights)
 
     def _predict(self, inputs: Inputs) -> Array:
-        return np.asarray(self.estimator_.predict_proba(inputs.X))[:, 1]
+        if not hasattr(self.estimator_, "predict_proba"):
+            return sigmoid(self.estimator_.decision_function(self._filled(inputs.X)))
+        return np.asarray(self.estimator_.predict_proba(self._filled(inputs.X)))[:, 1]
+
+    def _filled(self, X: Array) -> Array:
+        return X if self.imputer_ is None else np.asarray(self.imputer_.transform(X))
 
 
 def members(estimators: Sequence[Any]) -> list[Classifier]:
@@ -115,6 +126,7 @@ def _fingerprint(model: Classifier, data: Training) -> str:
         data.groups,
         data.times,
         data.offset,
+        data.weights,
         *(() if data.sequences is None else data.sequences.arrays()),
     ):
         digest.update(b"none" if array is None else np.ascontiguousarray(array).tobytes())

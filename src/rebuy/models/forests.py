@@ -41,7 +41,10 @@ class RandomForestClassifier(Classifier):
             min_data_in_leaf=leaf_size(self.min_samples_leaf, len(data)),
         )
         self.booster_ = lightgbm.train(
-            settings, lightgbm.Dataset(data.X, data.y), self.n_estimators, callbacks=[stop_at_deadline]
+            settings,
+            lightgbm.Dataset(data.X, data.y, weight=data.weights),
+            self.n_estimators,
+            callbacks=[stop_at_deadline],
         )
 
     def _predict(self, inputs: Inputs) -> Array:

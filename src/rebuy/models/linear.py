@@ -105,9 +105,15 @@ class LogisticClassifier(Classifier):
         train, check = holdout(data.groups, data.y, self._seed)
         penalty = self.penalties[-1]
         if len(self.penalties) > 1 and len(check):
-            fits = {each: ridge_logistic(Z[train], data.y[train], each) for each in self.penalties}
-            penalty = min(fits, key=lambda each: log_loss(data.y[check], linear_score(Z[check], fits[each])))
-        self.beta_ = ridge_logistic(Z, data.y, penalty)
+            fits = {
+                each: ridge_logistic(Z[train], data.y[train], each, weights=data.row_weights[train])
+                for each in self.penalties
+            }
+            penalty = min(
+                fits,
+                key=lambda each: log_loss(data.y[check], linear_score(Z[check], fits[each]), data.row_weights[check]),
+            )
+        self.beta_ = ridge_logistic(Z, data.y, penalty, weights=data.row_weights)
 
     def _predict(self, inputs: Inputs) -> Array:
         return sigmoid(linear_score(self.scaler_.transform(inputs.X), self.beta_))

@@ -48,7 +48,7 @@ class StackingClassifier(Classifier):
     def _fit(self, data: Training) -> None:
         fold = grouped_folds(data.groups, data.y, self.folds, self._seed)
         self.layer_ = self._layer(self._base_models(data), data, fold)
-        self.beta_ = ridge_logistic(_out_of_fold(self.layer_), data.y, 1.0)
+        self.beta_ = ridge_logistic(_out_of_fold(self.layer_), data.y, 1.0, weights=data.row_weights)
 
     def _predict(self, inputs: Inputs) -> Array:
         return sigmoid(linear_score(_predictions(self.layer_, inputs), self.beta_))
@@ -107,18 +107,19 @@ class VoteStackingClassifier(StackingClassifier):
             if model.reads_sequences:
                 model.set_params(side_columns=len(models))
         noise = gaussian_noise(first, LAYER_NOISE, np.random.default_rng(self._seed))
-        self.start_ = START_SHARE * ridge_logistic(first, data.y, 1.0)
-        self.start_[-1] += (1 - START_SHARE) * logit(data.y.mean())
+        self.start_ = START_SHARE * ridge_logistic(first, data.y, 1.0, weights=data.row_weights)
+        self.start_[-1] += (1 - START_SHARE) * logit(data.rate)
         self.second_ = self._layer(models, self._fused(data, first, noise), fold, clean=self._fused(data, first))
         second = _out_of_fold(self.second_)
-        self.beta_, third = ridge_logistic(second, data.y, 1.0), np.zeros(len(data))
+        self.beta_, third = ridge_logistic(second, data.y, 1.0, weights=data.row_weights), np.zeros(len(data))
         for k in np.unique(fold):
             third[fold == k] = linear_score(
-                second[fold == k], ridge_logistic(second[fold != k], data.y[fold != k], 1.0)
+                second[fold == k],
+                ridge_logistic(second[fold != k], data.y[fold != k], 1.0, weights=data.row_weights[fold != k]),
             )
         votes = sigmoid(np.column_stack([first, second, third])).T
-        self.calibrations_ = [Platt().fit(vote, data.y) for vote in votes]
-        self.thresholds_ = np.array([_best_threshold(data.y, vote) for vote in self._calibrated(votes)])
+        self.calibrations_ = [Platt().fit(vote, data.y, data.row_weights) for vote in votes]
+        self.thresholds_ = np.array([_best_threshold(data, vote) for vote in self._calibrated(votes)])
 
     def _predict(self, inputs: Inputs) -> Array:
         votes = self._votes(inputs)
@@ -159,7 +160,7 @@ def _predictions(layer: list[FoldModels], inputs: Inputs) -> Array:
     return logit(np.column_stack([models.predict(inputs) for models in layer]))
 
 
-def _best_threshold(y: Array, probability: Array) -> float:
+def _best_threshold(data: Training, probability: Array) -> float:
     """By F1. With rare repeaters, the most accurate threshold is the one that never says yes."""
-    precision, recall, thresholds = precision_recall_curve(y, probability)
+    precision, recall, thresholds = precision_recall_curve(data.y, probability, sample_weight=data.weights)
     return float(thresholds[np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1])])

@@ -27,10 +27,11 @@ class SVMClassifier(Classifier):
         Z, self.gamma_ = self.scaler_.transform(data.X), 0.5 / data.X.shape[1]
         kernel = Nystroem(gamma=self.gamma_, n_components=min(self.landmarks, len(Z)), random_state=self._seed).fit(Z)
         # Without class weights, the widest margin on rare repeaters is to call nobody one.
-        machine = LinearSVC(C=self.C, class_weight="balanced", dual=False, tol=1e-3).fit(kernel.transform(Z), data.y)
+        machine = LinearSVC(C=self.C, class_weight="balanced", dual=False, tol=1e-3)
+        machine.fit(kernel.transform(Z), data.y, data.weights)
         self.landmarks_ = kernel.components_.astype(np.float64)
         self.weights_, self.intercept_ = kernel.normalization_.T @ machine.coef_[0], float(machine.intercept_[0])
-        self.calibration_ = Platt().fit(self._margin(data.X), data.y)
+        self.calibration_ = Platt().fit(self._margin(data.X), data.y, data.weights)
 
     def _predict(self, inputs: Inputs) -> Array:
         return self.calibration_.transform(self._margin(inputs.X))

@@ -39,7 +39,9 @@ def boost(
     settings: dict[str, Any], data: Training, rounds: int, patience: int | None, offset: Array | None = None
 ) -> lightgbm.Booster:
     """Train on all rows. With `patience`, held-out groups first decide the number of rounds."""
-    everything = lightgbm.Dataset(data.X, data.y, init_score=offset, params=settings, free_raw_data=False)
+    everything = lightgbm.Dataset(
+        data.X, data.y, weight=data.weights, init_score=offset, params=settings, free_raw_data=False
+    )
     train, check = holdout(data.groups, data.y, settings["seed"])
     if patience and len(check):
         stops: list[Any] = [lightgbm.early_stopping(patience, verbose=False), stop_at_deadline]

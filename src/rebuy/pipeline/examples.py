@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from rebuy.cohorts.task import Task
 from rebuy.features.engine import Engine
@@ -22,8 +23,8 @@ _FIRST_CONTACT = ("pair_days_since_first_event", "pair_days_since_first_purchase
 
 def gather_examples(
     engine: Engine, task: Task, settings: Settings, models: Sequence[str] = ()
-) -> tuple[Recipe, Examples]:
-    """The examples for the model in `settings`, or for all of `models`, and the recipe of their columns."""
+) -> tuple[Recipe, Examples, pl.DataFrame]:
+    """The recipe, the examples and their pairs, for the model in `settings` or for all of `models`."""
     entries = [entry(name) for name in models or [settings.model]]
     earlier = task.earlier(engine.history)
     pairs, outcomes = task.examples(engine.history, earlier)
@@ -47,7 +48,11 @@ def gather_examples(
     ):  # one cutoff gives no sample times, so the day on which a pair first met stands in
         days_known = np.nan_to_num(rows.values[:, recipe.columns.index(first_contact)]).astype(np.int64)
         outcomes = replace(outcomes, times=outcomes.times - days_known)
-    return recipe, Examples(rows.values, recipe.columns, outcomes, len(candidates), rows.sequences)
+    return (
+        recipe,
+        Examples(rows.values, recipe.columns, outcomes, len(candidates), rows.sequences),
+        rows.pairs.filter("is_done"),
+    )
 
 
 def _check_memory(limit: int, pairs: int, features: int) -> None:

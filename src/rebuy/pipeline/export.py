@@ -13,10 +13,13 @@ from rebuy.features.engine import Table
 from rebuy.features.options import FeatureOptions
 from rebuy.features.recipe import Piece, Recipe
 from rebuy.features.sequences import EventSequences
+from rebuy.pipeline.examples import gather_examples
+from rebuy.pipeline.settings import Settings
 from rebuy.pipeline.tasks import engine_for, task_for
 from rebuy.reading.events import PAIR, Events
 from rebuy.reading.formats import memory_table
 from rebuy.reading.ids import parse_buyers, parse_ids
+from rebuy.support.arrays import Array
 from rebuy.support.errors import InputError
 from rebuy.support.outputs import replacing
 
@@ -47,6 +50,50 @@ def feature_table(
     ['buyer_id', 'merchant_id', 'pair_spend']
     """
     return pl.concat(features_of(events, window, horizon, seed, features)[0].parts()).sort(PAIR)
+
+
+def training_table(
+    events: Events,
+    window: WindowLike | None = None,
+    *,
+    horizon: int | None = None,
+    seed: int = 0,
+    features: Mapping[str, Any] | None = None,
+    with_window: bool = False,
+) -> pl.DataFrame:
+    """The earlier cohorts whose horizon has passed, each pair with its `cutoff`, its `label` and its features then.
+
+    Topics and months mean the same in every row, which they do not in two calls of `feature_table`.
+
+    Args:
+        events: From `read_events`.
+        window: The days of first purchases. Nothing after its end is used.
+        horizon: Days after a cutoff in which a purchase is a repeat.
+        seed: Fixes the topics and components.
+        features: Feature families and sizes, as for `RepeatBuyerModel`.
+        with_window: Add the window's own pairs, with an empty label, for your model to score.
+
+    >>> rebuy.training_table(events, "2024-11-24..2024-11-27", features={"families": ["money"]}).columns[:5]
+    ['buyer_id', 'merchant_id', 'cutoff', 'label', 'pair_spend']
+    """
+    task = task_for(events, window, horizon)
+    engine, settings = engine_for(events, task), Settings(seed=seed, features=FeatureOptions.of(features))
+    recipe, examples, pairs = gather_examples(engine, task, settings)
+    recipe, outcomes = recipe.only(recipe.columns[: examples.candidates]), examples.outcomes
+    labelled = pairs.select(*PAIR, "cutoff", label=pl.Series(outcomes.y, dtype=pl.Int8))
+    parts = [labelled.hstack(_as_columns(recipe, examples.X)).filter(outcomes.observed == task.horizon)]
+    for each in task.by_cutoff() if with_window else ():
+        members = each.to_score(each.as_of)
+        members = pl.concat(engine.past.map(members)).sort(PAIR) if callable(members) else members
+        values = engine.gather(recipe, [each], members.with_columns(cohort=0)).values
+        parts.append(
+            members.select(*PAIR, cutoff=each.as_of, label=pl.lit(None, pl.Int8)).hstack(_as_columns(recipe, values))
+        )
+    return pl.concat(parts)
+
+
+def _as_columns(recipe: Recipe, values: Array) -> list[pl.Series]:
+    return [pl.Series(name, column, nan_to_null=True) for name, column in zip(recipe.columns, values.T, strict=False)]
 
 
 def event_sequences(events: Events, pairs: Any, window: WindowLike | None = None) -> EventSequences:
@@ -83,12 +130,11 @@ def features_of(
     names, rows = recipe.columns, task.size(engine.history)
 
     def as_columns(piece: Piece) -> pl.DataFrame:
-        columns = zip(names, piece.values.T, strict=True)
-        return piece.pairs.select(PAIR).hstack([pl.Series(name, column, nan_to_null=True) for name, column in columns])
+        return piece.pairs.select(PAIR).hstack(_as_columns(recipe, piece.values))
 
     schema = pl.Schema({**dict.fromkeys(PAIR, pl.String()), **dict.fromkeys(names, pl.Float32())})
-    recipe = engine.with_basis(recipe, task.as_of, seed)
-    return engine.apply(recipe, task, task.to_score(events.last_day), as_columns, schema), recipe, rows
+    recipe = engine.with_basis(recipe, task.by_cutoff()[0].as_of, seed)
+    return engine.apply_to_task(recipe, task, events.last_day, as_columns, schema), recipe, rows
 
 
 def write_features(table: Table, out: str, rows: int) -> None:

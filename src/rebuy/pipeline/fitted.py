@@ -36,6 +36,8 @@ class Fitted:
     who: str | None = None
     """For a forecast: `all` or `new`."""
     items: NextItems | None = None
+    recent: Array | None = None
+    """As `usual`, in the very latest training rows. Counts that grow with the log are judged against these."""
 
     def check_serves(self, events: Events, task: Task) -> None:
         sides = SideTables(events.buyers, task.columns)

@@ -101,6 +101,7 @@ def settled_reading(account: Account) -> dict[str, Any]:
         **account.settled,
         **{name: value for name, value in given.items() if value},
         "sheet": options["sheets"],
+        **{name: options[name] for name in ("use", "known_at")},
     }
     settings |= {"columns": {**options["columns"], **columns, **dict.fromkeys(absent, "")}, "values": values}
     return {name: value for name, value in settings.items() if value}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +17,8 @@ from rebuy.evaluation.records import Metrics
 from rebuy.features.engine import Engine, Table
 from rebuy.features.options import FeatureOptions
 from rebuy.forecasting.head import RepeatHead
+from rebuy.forecasting.registry import CUSTOM
+from rebuy.pipeline.drift import measure_drift
 from rebuy.pipeline.fitted import Fitted
 from rebuy.pipeline.saved import MANIFEST, read_model, write_model
 from rebuy.pipeline.scoring import explain, ranked, score
@@ -60,6 +63,13 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _settings(self) -> Settings:
         raise NotImplementedError
 
+    def _scored(self, events: Events, window: WindowLike | None, as_of: DayLike | None) -> pl.DataFrame:
+        table, day = scores_of(self, events, window, as_of)
+        scores = pl.concat(ranked(table))
+        if day and (drift := measure_drift(self.fitted_, scores.drop_nulls("sample"), day)):
+            drift.report()
+        return scores.drop("sample")
+
     def _serving(self, events: Events, task: Task) -> Engine:
         self._fitted.check_serves(events, task)
         return engine_for(events, task)
@@ -70,7 +80,7 @@ class RepeatBuyerModel(Model):
 
     Args:
         horizon: Days after the window in which a purchase is a repeat. By default 90, or what the history allows.
-        model: The model's name, as for `--model`.
+        model: The model's name, as for `--model`; or any scikit-learn classifier.
         seed: Fixes every random choice.
         folds: Folds for judging the model where the history is too short for a backtest.
         top_k: How many features to keep.
@@ -90,7 +100,7 @@ class RepeatBuyerModel(Model):
         self,
         horizon: int | None = None,
         *,
-        model: str = Settings.model,
+        model: Any = Settings.model,
         seed: int = 0,
         folds: int = 5,
         top_k: int | None = None,
@@ -128,7 +138,7 @@ class RepeatBuyerModel(Model):
             window: As for `fit`. With `as_of`, by default the model's own.
             as_of: A later day. Those who have returned by then get 1, and the others their chance in the days left.
         """
-        return pl.concat(ranked(scores_of(self, events, window, as_of))).drop("sample")
+        return self._scored(events, window, as_of)
 
     def explain(self, events: Events, window: WindowLike | None = None) -> pl.DataFrame:
         """Each kept feature's part in each pair's log-odds. The arguments are as for `fit`."""
@@ -142,7 +152,8 @@ class RepeatBuyerModel(Model):
             "params": dict(self.params or {}),
             "features": FeatureOptions.of(self.features),
         }
-        return Settings(**self.get_params(deep=False) | parsed)
+        own = {} if isinstance(self.model, str) else {"model": CUSTOM, "classifier": self.model}
+        return Settings(**self.get_params(deep=False) | parsed | own)
 
 
 class CustomerModel(Model):
@@ -175,7 +186,7 @@ class CustomerModel(Model):
 
     def score(self, events: Events, as_of: DayLike | None = None) -> pl.DataFrame:
         """The rows and columns of a forecast's `scores.csv`. The arguments are as for `fit`."""
-        return pl.concat(ranked(scores_of(self, events, None, as_of))).drop("sample")
+        return self._scored(events, None, as_of)
 
     def explain(self, events: Events, as_of: DayLike | None = None) -> pl.DataFrame:
         """The log-odds that each pair would lose if a feature had its typical value. The arguments are as for `fit`."""
@@ -207,16 +218,19 @@ def load(folder: str | os.PathLike[str]) -> RepeatBuyerModel | CustomerModel:
     return model
 
 
-def scores_of(model: Model, events: Events, window: WindowLike | None, as_of: DayLike | None = None) -> Table:
+def scores_of(
+    model: Model, events: Events, window: WindowLike | None, as_of: DayLike | None = None
+) -> tuple[Table, date | None]:
+    """The scores, and the day on which to judge their drift; none for an update of a cohort."""
     fitted = model._fitted
     if isinstance(model, CustomerModel):
         if window is not None:
             raise InputError("This model forecasts customers on a day, and takes no --window. Give --as-of instead.")
         task = model._task(events, as_of)
-        return score(fitted, model._serving(events, task), task)
+        return score(fitted, model._serving(events, task), task), task.as_of
     if as_of is None:
         task = task_for(events, window, fitted.recipe.horizon)
-        return score(fitted, model._serving(events, task), task)
+        return score(fitted, model._serving(events, task), task), task.as_of
 
     if fitted.metrics["model"] not in ("auto", "fixed"):
         raise InputError("--as-of needs the default model, which knows when buyers return. Train with --model auto.")
@@ -229,6 +243,5 @@ def scores_of(model: Model, events: Events, window: WindowLike | None, as_of: Da
         raise InputError("--as-of follows a window's new buyers in the log, so it takes no --pairs. Leave one out.")
     if day < task.as_of:
         raise InputError(f"--as-of {day} is before the window {task.window} has ended. Choose {task.as_of} or later.")
-    return score(
-        fitted, model._serving(replace(events, log=events.log.until(day)), task), task, (day - task.as_of).days
-    )
+    engine = model._serving(replace(events, log=events.log.until(day)), task)
+    return score(fitted, engine, task, (day - task.as_of).days), None

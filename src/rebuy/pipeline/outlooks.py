@@ -1,7 +1,5 @@
 """A forecast's rows, and their totals."""
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 from scipy.stats import norm
@@ -12,6 +10,7 @@ from rebuy.evaluation.records import Estimate, Metrics
 from rebuy.features.engine import Engine, Table
 from rebuy.features.recipe import Piece
 from rebuy.forecasting.outlook import OutlookHead
+from rebuy.pipeline.drift import SAMPLE_ROWS, sampled
 from rebuy.pipeline.fitted import Fitted
 from rebuy.reading.events import DAY, IS_PURCHASE, PAIR
 from rebuy.report.outlook_reasons import outlook_reasons
@@ -21,7 +20,7 @@ from rebuy.support.keys import text_keys
 COVERAGE = 0.8
 ORDER_DISPERSION = 2.0  # the mean square of an order's value, over the square of the value expected
 _ITEMS = [f"next_item_{place}{part}" for place in (1, 2, 3) for part in ("", "_title")]
-_SCHEMA = pl.Schema(
+OUTLOOK_SCHEMA = pl.Schema(
     {
         **dict.fromkeys(PAIR, pl.String()),
         **dict.fromkeys(("probability", "expected_orders", "expected_revenue"), pl.Float64()),
@@ -41,7 +40,7 @@ _SCHEMA = pl.Schema(
 def score_outlook(fitted: Fitted, engine: Engine, task: Customers) -> Table:
     head, features, members = fitted.head, fitted.recipe.features, task.to_score(task.as_of)
     assert isinstance(head, OutlookHead) and callable(members)
-    task.size(engine.history)  # it refuses a task with nobody to score
+    one_in = task.size(engine.history) // SAMPLE_ROWS + 1
     choose = fitted.items.chooser(engine.past) if fitted.items and engine.past.has("item_id") else None
     recipe, has_money = fitted.recipe, any(feature.name == "spend" for feature in features)
 
@@ -54,24 +53,21 @@ def score_outlook(fitted: Fitted, engine: Engine, task: Customers) -> Table:
     def finish(piece: Piece) -> pl.DataFrame:
         days = piece.pairs["horizon_end"].to_physical().to_numpy() - day_number(task.as_of)
         rates = head.rates(piece.values)
-        outlook, whole = (head.outlook(rates, day_number(task.as_of), each) for each in (days, None))
+        outlook = head.outlook(rates, day_number(task.as_of), days)
+        whole = outlook if task.who == "all" else head.outlook(rates, day_number(task.as_of))
         table = piece.pairs.with_columns(
             # Rounded, so that the last digits of a matrix product cannot reorder equal customers.
             **{name: values.round(8) for name, values in vars(outlook).items()},
             stage=head.norms_.stages(head.history(piece.values), whole.probability),
-            sample=None,
+            sample=sampled(piece, one_in),
         ).with_columns(
-            *outlook_reasons(head, recipe.features, piece.values, piece.pairs["product"]),
+            *outlook_reasons(head, recipe.features, piece, head.chance(rates)),
             pl.when(has_money).then(pl.col("expected_revenue", "revenue").round(4)).name.keep(),
             next_order_date=task.as_of + pl.duration(days="days_to_next_order"),
         )
-        return table.select(_SCHEMA.names()).cast(_SCHEMA)
+        return table.select(OUTLOOK_SCHEMA.names()).cast(OUTLOOK_SCHEMA)
 
-    return engine.apply(recipe, task, with_items, finish, _SCHEMA)
-
-
-def scan_outlook(path: Path) -> pl.LazyFrame:
-    return pl.scan_csv(path, glob=False, schema_overrides={name: _SCHEMA[name] for name in _SCHEMA.names()[:-1]})
+    return engine.apply(recipe, task, with_items, finish, OUTLOOK_SCHEMA)
 
 
 def totals(scores: pl.LazyFrame, fitted: Fitted) -> Metrics:

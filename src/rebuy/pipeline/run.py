@@ -8,6 +8,7 @@ from rebuy.cohorts.history import History
 from rebuy.cohorts.task import Task
 from rebuy.cohorts.window import DayLike, WindowLike
 from rebuy.evaluation.records import Metrics
+from rebuy.forecasting.registry import CUSTOM
 from rebuy.pipeline.inspection import describe
 from rebuy.pipeline.model import CustomerModel, Model, RepeatBuyerModel
 from rebuy.pipeline.run_files import CHECKPOINTS, run_folder, write_cohort_results, write_outlook_results
@@ -78,6 +79,7 @@ def run_task(events: Events, task: Task, model: Model, out: Path, force: bool) -
         reading = describe(events, history)
         logger.info(short_reading(reading))
         model.fitted_ = fitted = train(engine, task, model._settings(), account, str(out / CHECKPOINTS))
+        reading["warnings"] = list(account.warnings)
         scores = write_scores(score(fitted, engine, task), folder / "scores.csv")
         if fitted.who:
             metrics, last_day = write_outlook_results(folder, account, fitted, engine.history, reading), task.as_of
@@ -87,7 +89,10 @@ def run_task(events: Events, task: Task, model: Model, out: Path, force: bool) -
                 events.last_day,
             )
 
-        write_model(fitted, folder / "model")
+        if metrics["model"] == CUSTOM:
+            logger.warning("The folder gets no model, since saving your own classifier would take pickle.")
+        else:
+            write_model(fitted, folder / "model")
         write_json(folder / "metrics.json", metrics)
         write_json(folder / "inspect.json", reading)
         write_for_spreadsheet(fitted.ranking, folder / "ranking.csv")

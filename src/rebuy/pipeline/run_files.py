@@ -15,9 +15,9 @@ from rebuy.evaluation.metrics import expected_repeaters
 from rebuy.evaluation.records import Metrics
 from rebuy.forecasting.head import RepeatHead
 from rebuy.pipeline.fitted import Fitted
-from rebuy.pipeline.outlooks import scan_outlook, totals
+from rebuy.pipeline.outlooks import totals
 from rebuy.pipeline.saved import MANIFEST
-from rebuy.pipeline.scoring import Written
+from rebuy.pipeline.scoring import Written, scan_scores
 from rebuy.reading.account import Account
 from rebuy.reading.events import PAIR
 from rebuy.report.drivers import drivers
@@ -37,7 +37,7 @@ def run_folder(out: Path, force: bool) -> Iterator[Path]:
     """Lock `out`, and yield the staging folder whose files replace the earlier run's all at once."""
     if (out / "model").exists() and not (out / "model" / MANIFEST).exists() and not (out / "scores.csv").exists():
         raise InputError(f"{out / 'model'} is not rebuy's, and a run would replace it. Choose another --out.")
-    outdated = ["prediction.csv", "rejected.csv", CHECKPOINTS]
+    outdated = ["prediction.csv", "rejected.csv", "model", CHECKPOINTS]
     with updating(out, outdated) as staging:
         refuse_to_lose_assignment(out, force)
         if (out / CAMPAIGN_FILES[0]).exists():
@@ -71,8 +71,11 @@ def write_cohort_results(
     leaned_on = drivers(
         fitted.recipe.features, fitted.ranking, fitted.usual, values, scores.sample["probability"].to_numpy()
     )
-    story = Story.of(history, task.horizon, fitted.recipe.shape.is_marketplace)
-    page = render_report(metrics, reading, story, leaned_on, supplied, account.caption)
+    story, is_marketplace = Story.of(history, task.horizon), fitted.recipe.shape.is_marketplace
+    segments = story.segments(fitted.recipe, account.promotions)
+    page = render_report(
+        metrics, reading, story, leaned_on, segments, supplied is not None, is_marketplace, account.caption
+    )
     (folder / "report.html").write_text(page, encoding="utf-8")
     return metrics
 
@@ -81,10 +84,18 @@ def write_outlook_results(
     folder: Path, account: Account, fitted: Fitted, history: History, reading: dict[str, Any]
 ) -> Metrics:
     """The report. Returns the model's metrics with the forecast's totals."""
-    scores, is_marketplace = scan_outlook(folder / "scores.csv"), fitted.recipe.shape.is_marketplace
+    scores, is_marketplace = scan_scores(folder / "scores.csv"), fitted.recipe.shape.is_marketplace
     metrics = fitted.metrics | totals(scores, fitted)
-    story = Story.of(history, fitted.recipe.horizon, is_marketplace)
-    page = render_outlook(metrics, reading, scores, story, is_marketplace, account.caption)
+    story = Story.of(history, fitted.recipe.horizon)
+    page = render_outlook(
+        metrics,
+        reading,
+        scores,
+        story,
+        story.segments(fitted.recipe, account.promotions),
+        is_marketplace,
+        account.caption,
+    )
     (folder / "report.html").write_text(page, encoding="utf-8")
     return metrics
 

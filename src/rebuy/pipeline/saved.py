@@ -22,6 +22,7 @@ from rebuy.features.recipe import Recipe
 from rebuy.features.sequences import EventSequences
 from rebuy.features.shape import LogShape
 from rebuy.forecasting.head import Head
+from rebuy.forecasting.registry import CUSTOM
 from rebuy.models.store import checksums, read_state, verify, write_state
 from rebuy.pipeline import format1
 from rebuy.pipeline.fitted import Fitted
@@ -41,12 +42,18 @@ _LIBRARIES = (
 
 
 def write_model(fitted: Fitted, folder: Path) -> None:
+    if fitted.metrics["model"] == CUSTOM:
+        raise InputError(
+            "A model around your own classifier cannot be saved as a folder: that would take pickle, which runs code "
+            "when it is loaded. Pickle it yourself, or name one of rebuy's models."
+        )
     folder.mkdir()
     recipe = fitted.recipe
     state = {
         "head": fitted.head,
         "items": fitted.items,
         "usual": fitted.usual,
+        "recent": fitted.recent,
         "basis": recipe.basis.arrays if recipe.latent_families else {},
         "probe_scores": _probe_scores(fitted.head, fitted.usual),
     }
@@ -138,6 +145,7 @@ def _read(folder: Path) -> Fitted:
         provenance,
         manifest.get("who"),
         state.get("items"),
+        state.get("recent"),
     )
 
 

@@ -8,20 +8,19 @@ import numpy as np
 import polars as pl
 
 from rebuy.cohorts.customers import Customers
-from rebuy.cohorts.sampling import pair_keys
 from rebuy.cohorts.task import Task
 from rebuy.cohorts.window import add_days
 from rebuy.features.engine import Engine, Table
 from rebuy.features.recipe import Piece
 from rebuy.forecasting.head import RepeatHead
+from rebuy.pipeline.drift import SAMPLE_ROWS, sampled
 from rebuy.pipeline.fitted import Fitted
-from rebuy.pipeline.outlooks import score_outlook
+from rebuy.pipeline.outlooks import OUTLOOK_SCHEMA, score_outlook
 from rebuy.reading.events import PAIR
 from rebuy.report.reasons import REASONS, reasons
-from rebuy.support.errors import InputError
+from rebuy.support.arrays import Array, logit
 
 COLUMNS = (*PAIR, "probability", "rank", "returned", *REASONS)
-SAMPLE_ROWS = 5_000
 _SCHEMA = pl.Schema(
     {
         **dict.fromkeys(PAIR, pl.String()),
@@ -59,7 +58,6 @@ def score(fitted: Fitted, engine: Engine, task: Task, days_passed: int | None = 
     last_day = engine.log.last_day if days_passed is None else add_days(task.as_of, days_passed)
 
     def finish(piece: Piece) -> pl.DataFrame:
-        features = pl.Series(np.ascontiguousarray(piece.values)).arr.to_list()
         probability = head.predict(piece.values, piece.sequences)
         if days_passed is not None:
             assert isinstance(head, RepeatHead) and head.curve_ is not None
@@ -70,11 +68,11 @@ def score(fitted: Fitted, engine: Engine, task: Task, days_passed: int | None = 
             *PAIR,
             pl.Series("probability", probability),
             pl.col("label").cast(pl.Int8).alias("returned"),
-            *reasons(recipe.features, piece.values, head.contributions(piece.values), typical),
-            sample=pl.when(pl.Series(pair_keys(piece.pairs) % one_in == 0)).then(features),
+            *reasons(recipe.features, piece, head.contributions(piece.values), typical),
+            sample=sampled(piece, one_in),
         )
 
-    return engine.apply(recipe, task, task.to_score(last_day), finish, _SCHEMA)
+    return engine.apply_to_task(recipe, task, last_day, finish, _SCHEMA)
 
 
 def ranked(scores: Table) -> Iterator[pl.DataFrame]:
@@ -101,13 +99,32 @@ def write_scores(scores: Table, path: Path) -> Written:
     return Written(pl.concat(groups), pl.concat(samples))
 
 
+def scan_scores(path: Path) -> pl.LazyFrame:
+    """What `write_scores` wrote, with its types."""
+    if path.suffix.lower() == ".parquet":
+        return pl.scan_parquet(path, glob=False)
+    rows, kinds = pl.scan_csv(path, glob=False, infer_schema=False), {**OUTLOOK_SCHEMA, **_SCHEMA, "rank": pl.Int64()}
+    return pl.scan_csv(path, glob=False, schema={name: kinds[name] for name in rows.collect_schema()})
+
+
 def explain(fitted: Fitted, engine: Engine, task: Task) -> pl.DataFrame:
     head, names = fitted.head, fitted.recipe.columns
 
     def finish(piece: Piece) -> pl.DataFrame:
         if (parts := head.contributions(piece.values)) is None:
-            raise InputError("This model cannot tell its features' parts in a score. Use --model auto.")
+            parts = _against_typical(fitted, piece)
         return piece.pairs.select(PAIR).hstack(pl.DataFrame(parts.astype(np.float64), names, orient="row"))
 
     schema = pl.Schema({**dict.fromkeys(PAIR, pl.String()), **dict.fromkeys(names, pl.Float64())})
-    return pl.concat(engine.apply(fitted.recipe, task, task.to_score(task.as_of), finish, schema).parts()).sort(PAIR)
+    return pl.concat(engine.apply_to_task(fitted.recipe, task, task.as_of, finish, schema).parts()).sort(PAIR)
+
+
+def _against_typical(fitted: Fitted, piece: Piece) -> Array:
+    """The log-odds that each row would lose if one feature had its typical value."""
+
+    def log_odds(column: int) -> Array:
+        is_changed = np.arange(piece.values.shape[1]) == column
+        changed = np.where(is_changed, fitted.usual[1].astype(np.float32), piece.values)
+        return logit(fitted.head.predict(changed, piece.sequences))
+
+    return np.transpose(log_odds(-1) - np.array([log_odds(column) for column in range(piece.values.shape[1])]))

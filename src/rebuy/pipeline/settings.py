@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rebuy.features.options import FeatureOptions
-from rebuy.forecasting.registry import BALANCES, entry
+from rebuy.forecasting.registry import AUTO, BALANCES, CUSTOM, MODELS, entry
 from rebuy.support.devices import DEVICES
-from rebuy.support.errors import InputError, require_choice
+from rebuy.support.errors import InputError, listing, require_choice
 
 MOST_HORIZON = 3650
 
@@ -25,9 +25,17 @@ class Settings:
     params: Mapping[str, Any] = field(default_factory=dict)
     features: FeatureOptions = field(default_factory=FeatureOptions)
     ranker: str = "lightgbm"
+    classifier: Any = None
+    """The user's own, where `model` is `custom`."""
 
     def __post_init__(self) -> None:
         entry(self.model)
+        if self.model == CUSTOM and not any(
+            hasattr(self.classifier, name) for name in ("predict_proba", "decision_function")
+        ):
+            raise InputError(
+                f"--model must be one of {listing([AUTO, *MODELS])}; or, in Python, a scikit-learn classifier."
+            )
         require_choice("--balance", self.balance, BALANCES)
         require_choice("--ranker", self.ranker, ("lightgbm", "xgboost"))
         require_choice("--device", self.device, DEVICES)

@@ -21,6 +21,7 @@ from rebuy.support.progress import logger
 from rebuy.support.units import parse_memory
 
 DEFAULT_WINDOW_DAYS = 7
+MOST_CUTOFFS = 400  # of supplied pairs; each takes a pass over the log
 QUIET_DAYS = 3  # a shop may really have had no order for this long
 DOUBLE_11 = Window(tmall.DOUBLE_11, tmall.DOUBLE_11)
 
@@ -29,7 +30,9 @@ def task_for(events: Events, window: WindowLike | None, horizon: int | None) -> 
     """The supplied pairs if there are any, else the window's new buyers."""
     require_events(events)
     check_whole_number("horizon", horizon, 1, MOST_HORIZON)
-    days, pairs = _window(events, window), events.pairs
+    if (pairs := events.pairs) is not None and "cutoff" in pairs.columns:
+        return _with_own_cutoffs(events, pairs, window, horizon)
+    days = _window(events, window)
     if events.account.is_tmall:
         if pairs is not None and days.end == DOUBLE_11.end:
             return SuppliedPairs(days.end, horizon or tmall.HORIZON, days.days, pairs)
@@ -40,6 +43,18 @@ def task_for(events: Events, window: WindowLike | None, horizon: int | None) -> 
     elif pairs is not None:
         return SuppliedPairs(days.end, horizon or USUAL_HORIZONS[0], days.days, pairs)
     return NewBuyers(days.end, horizon or _horizon_as_of(events, days.end), days.days)
+
+
+def _with_own_cutoffs(events: Events, pairs: pl.DataFrame, window: WindowLike | None, horizon: int | None) -> Task:
+    days = pairs["cutoff"].unique().sort()
+    if len(days) > MOST_CUTOFFS:
+        raise InputError(
+            f"The pairs have {len(days):,} cutoffs; the limit is {MOST_CUTOFFS}. Move each back to a Sunday."
+        )
+    if days[0] < events.first_day:
+        raise InputError(f"A pair's cutoff, {days[0]}, is before the log starts. Export the log from an earlier day.")
+    length = DEFAULT_WINDOW_DAYS if window is None else Window.parse(window).days
+    return SuppliedPairs(as_of_day(events, days[-1]), horizon or USUAL_HORIZONS[0], length, pairs)
 
 
 def forecast_task(events: Events, as_of: DayLike | None, horizon: int | None, who: str) -> Customers:

@@ -4,12 +4,13 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
 from rebuy.cohorts.customers import Customers
 from rebuy.cohorts.outcomes import Outcomes
 from rebuy.cohorts.task import Task
 from rebuy.evaluation.questions import of_means
-from rebuy.evaluation.validation import LEAST_TO_LEARN, latest_backtest, plan_validation
+from rebuy.evaluation.validation import LEAST_TO_LEARN, Validation, latest_backtest, plan_validation
 from rebuy.features.engine import Engine
 from rebuy.features.recipe import Recipe
 from rebuy.forecasting.auto import AutoHead
@@ -19,12 +20,14 @@ from rebuy.forecasting.fixed import FixedHead
 from rebuy.forecasting.head import Head, RepeatHead
 from rebuy.forecasting.items import NextItems
 from rebuy.forecasting.outlook import OutlookHead
-from rebuy.forecasting.registry import AUTO, entry, new_classifier
+from rebuy.forecasting.registry import AUTO, CUSTOM, entry, new_classifier
+from rebuy.models.folds import members
 from rebuy.models.sampling import UnderSampledClassifier
 from rebuy.models.selection import permutation_importance
 from rebuy.models.splits import at_most
 from rebuy.pipeline.examples import gather_examples
 from rebuy.pipeline.fitted import Fitted
+from rebuy.pipeline.leaks import leak_warnings
 from rebuy.pipeline.saved import library_versions
 from rebuy.pipeline.settings import Settings
 from rebuy.reading.account import Account
@@ -34,7 +37,7 @@ from rebuy.support.devices import choose_device
 from rebuy.support.errors import InputError
 from rebuy.support.progress import logger, track
 
-TYPICAL_ROWS, RANKING_ROWS = 20_000, 200
+TYPICAL_ROWS, RECENT_ROWS, RANKING_ROWS = 20_000, 300, 200
 
 
 def new_head(settings: Settings, checkpoints: str | None = None, calibrate: bool = True) -> RepeatHead:
@@ -47,7 +50,10 @@ def new_head(settings: Settings, checkpoints: str | None = None, calibrate: bool
             )
         return AutoHead(settings.top_k, settings.seed)
     shared = {"random_state": settings.seed, "device": settings.device, "checkpoints": checkpoints}
-    classifier = new_classifier(settings.model, settings.params, **shared)
+    if settings.model == CUSTOM:
+        (classifier,) = members([clone(settings.classifier).set_params(**settings.params)])
+    else:
+        classifier = new_classifier(settings.model, settings.params, **shared)
     if settings.balance == "subtime":
         classifier, calibrate = UnderSampledClassifier(classifier, settings.seed), not classifier.is_calibrated
     return ClassifierHead(
@@ -55,12 +61,16 @@ def new_head(settings: Settings, checkpoints: str | None = None, calibrate: bool
     )
 
 
-def train(engine: Engine, task: Task, settings: Settings, account: Account, checkpoints: str | None = None) -> Fitted:
+def train(
+    engine: Engine, task: Task, settings: Settings, account: Account, checkpoints: str | None = None, judge: bool = True
+) -> Fitted:
     refit = engine.distributed_fit(settings.model, task) if settings.balance == "none" else None
     who, items = task.who if isinstance(task, Customers) else None, None
     with time_limit(settings.time_limit):
         with share_of_time(0.5):
-            recipe, examples = gather_examples(engine, task, settings)
+            recipe, examples, _ = gather_examples(engine, task, settings)
+        for warning in leak_warnings(engine, task, recipe, examples):
+            account.warn(warning)
         outcomes, name, usable = examples.outcomes, settings.model, _usable(examples.outcomes, settings.model)
         head: Head = OutlookHead(who, settings.seed) if who else new_head(settings, checkpoints)
         most_splits = 1 if entry(name).is_costly or settings.time_limit is not None else None
@@ -68,7 +78,7 @@ def train(engine: Engine, task: Task, settings: Settings, account: Account, chec
             latest_backtest(outcomes) if who else plan_validation(outcomes, settings.folds, settings.seed, most_splits)
         )
         with share_of_time(TRIAL_SHARE):
-            metrics = head.evaluate(examples, validation)
+            metrics = head.evaluate(examples, validation if judge else Validation("none", []))
         if not who and (usable.minority < LEAST_TO_LEARN or not validation.splits):
             logger.warning("Too few repeaters to learn from, so a fixed recency-frequency-spend rule does the ranking.")
             name, head = "fixed", FixedHead()
@@ -99,6 +109,9 @@ def train(engine: Engine, task: Task, settings: Settings, account: Account, chec
     source = {"files": [asdict(file) for file in account.files], "options": account.options, **span}
     alike = outcomes.take(outcomes.is_comparable | ~outcomes.is_comparable.any())  # not those of widened windows
     later = alike.take(alike.cutoff >= np.median(alike.cutoff))
+    latest = alike.take(alike.cutoff >= np.sort(alike.cutoff)[-RECENT_ROWS:][0])
+    recent = examples.of(latest.take(at_most(len(latest), RECENT_ROWS * 10, 0))).inputs(head.features_)
+    metrics["mean_probability"] = float(head.predict(*recent).mean())
     return Fitted(
         replace(recipe.only(head.features_), has_sequences=head.reads_sequences),
         head,
@@ -106,9 +119,14 @@ def train(engine: Engine, task: Task, settings: Settings, account: Account, chec
         metrics,
         _rank_features(recipe, examples, head, settings.seed),
         task.window,
-        {"options": asdict(settings), "input": source, "libraries": library_versions()},
+        {
+            "options": {name: value for name, value in asdict(settings).items() if name != "classifier"},
+            "input": source,
+            "libraries": library_versions(),
+        },
         who,
         items,
+        usual_values(recent[0]),
     )
 
 

@@ -33,6 +33,9 @@ class FileReading:
     date_format: str
     zone: str
     unused_columns: list[str]
+    own_columns: list[str]
+    candidates: list[str]
+    """Unused columns that `--use` could take."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class BatchAccount:
     values: Counter[Value]
     consent: pl.DataFrame | None
     """`buyer_id`, `time` and `refused`, where the table says who accepts marketing."""
+    contacts: pl.DataFrame | None
+    """`buyer_id`, `time`, `field` and `value`, for emails and first names."""
     warnings: list[str]
     """Each has `{file}` where the file's name belongs."""
 
@@ -60,6 +65,8 @@ class Account:
     """The `columns`, `date_order` and other options that would read it the same way, where all files agree."""
     caption: str = ""
     """A line about the data, for the top of the report."""
+    promotions: dict[str, Any] = field(default_factory=dict)
+    """The windows that the user has named, for the report."""
     currency: str | None = None
     rows_read: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
@@ -69,6 +76,8 @@ class Account:
     """`file`, `line` and `reason` of each unreadable row."""
     consent: pl.DataFrame | None = None
     """Each buyer's latest word on marketing. None if there is no such column."""
+    contacts: pl.DataFrame | None = None
+    """Each buyer's latest email and first name, as in `BatchAccount`."""
 
     @property
     def is_tmall(self) -> bool:
@@ -81,6 +90,7 @@ class Account:
         if len(batch.rejected):
             self.rejected = pl.concat([self.rejected, batch.rejected.select(pl.lit(name).alias("file"), pl.all())])
         self.hear_consent(batch.consent)
+        self.hear_contacts(batch.contacts)
         for warning in batch.warnings:
             self.warn(warning.replace("{file}", name))
 
@@ -88,6 +98,11 @@ class Account:
         if words is not None:
             heard = words if self.consent is None else pl.concat([self.consent, words])
             self.consent = heard.sort("time", "refused").unique("buyer_id", keep="last")
+
+    def hear_contacts(self, found: pl.DataFrame | None) -> None:
+        if found is not None:
+            heard = found if self.contacts is None else pl.concat([self.contacts, found])
+            self.contacts = heard.sort("time", "value").unique(["buyer_id", "field"], keep="last")
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

@@ -14,13 +14,21 @@ NUMBER_FIELDS = (
     "subtotal", "shipping", "refunded",
 )  # fmt: skip
 DECIDING_FIELDS = ("action", "status", "cancelled", "paid", "marketing", "opted_out", "currency")
-FIELDS = ("buyer_id", "time", "clock", *ID_FIELDS, "title", *NUMBER_FIELDS, *DECIDING_FIELDS, "cancelled_at")
+CONTACT_FIELDS = {
+    "email": "email|customer email|buyer email|email address|billing email|email billing|user email",
+    "first_name": "first name|given name|customer first name|billing first name|first name billing|vorname|prenom",
+}
+FIELDS = (
+    "buyer_id", "time", "clock", *ID_FIELDS, "title", *NUMBER_FIELDS, *DECIDING_FIELDS, "cancelled_at", *CONTACT_FIELDS
+)  # fmt: skip
 MONEY = ("amount", "unit_price", "price", "order_total")
 _SIDE_HEADERS = ("label", "prob", "age", "age range", "gender", "activity log")
 
 # A buyer is the first of its headers that a row has filled in. Of the others, any can cancel a sale or a contact.
 _WITH_SEVERAL_HEADERS = ("buyer_id", "status", "cancelled", "marketing", "opted_out", "type", "state")
-_CLAIMED_BY_NAME = [name for name in FIELDS if name not in (*_WITH_SEVERAL_HEADERS[1:], "subtotal", "shipping")]
+_CLAIMED_BY_NAME = [
+    name for name in FIELDS if name not in (*_WITH_SEVERAL_HEADERS[1:], "subtotal", "shipping", *CONTACT_FIELDS)
+]
 _NOT_UNITS = "order|purchase|previous|prior|visit|day|month|year|child|review|instal|payment|return|session|transaction"
 _LOOKS_LIKE_DATA = r"^(\d{4}-?\d\d-?\d\d|\d\d?[/.]\d\d?[/.]\d\d)"
 
@@ -85,7 +93,7 @@ def map_columns(table: Table, source: Source, overrides: Mapping[str, str]) -> C
             _claim(name, offered, {field: (field,) for field in _CLAIMED_BY_NAME}, columns, source)
         _claim(name, offered, source.columns, columns, source)
     free = [header for header in headers if not any(header in taken for taken in columns.values())]
-    columns = consent_columns(free) | columns
+    columns = consent_columns(free) | contact_columns(free) | columns
     for field in ("buyer_id", "time"):
         if not columns.get(field):
             if any(re.match(_LOOKS_LIKE_DATA, header) for header in headers):
@@ -105,6 +113,10 @@ def map_columns(table: Table, source: Source, overrides: Mapping[str, str]) -> C
     if source is ANY_TABLE and not overrides.keys() & {"amount", "quantity"}:
         _check_amount_is_money(name, columns)
     return {field: columns[field] for field in (*FIELDS, "type", "state") if columns.get(field)}
+
+
+def contact_columns(headers: Sequence[str]) -> Columns:
+    return {field: found[:1] for field, entry in CONTACT_FIELDS.items() if (found := matching(headers, entry))}
 
 
 def consent_columns(headers: Sequence[str]) -> Columns:

@@ -27,7 +27,7 @@ def settle_days(
         raise InputError(f"{names} has a header but no rows. Export a period that has orders.")
     account.report_unreadable_rows()
     account.report_unknown_values()
-    everything, day = pl.concat(digests), pl.col("day")
+    everything, day = pl.concat(digests, how="diagonal"), pl.col("day")
     latest = date.fromisoformat(last_day) if last_day else date.today() + timedelta(366)
     possible = day.is_between(date(1981, 1, 1), latest)
     standing = everything.filter(pl.col("cancelled").is_null())

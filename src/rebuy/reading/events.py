@@ -29,6 +29,10 @@ EVENT_SCHEMA: dict[str, pl.DataType] = {
 }
 # Stored rows also have the day on which their order was cancelled, if it was.
 _SPARSE_SCHEMA: dict[str, pl.DataType] = {**OPTIONAL_SCHEMA, "cancelled": pl.Date()}
+# Before a name, these mark one of the shop's own columns, as text, and the day on which each value became known.
+OWN, KNOWN = "own:", "known:"
+OWN_COLUMNS = pl.selectors.starts_with(OWN, KNOWN)
+NEVER_KNOWN = date(9999, 1, 1)
 _STRAY_GAP_DAYS, _STRAY_SHARE = 365, 0.01
 DAY = pl.col("time").dt.date()
 IS_PURCHASE = pl.col("action") == "purchase"
@@ -58,6 +62,7 @@ def daily_digest(events: pl.DataFrame) -> pl.DataFrame:
         merchant.min().alias("lowest_merchant"),
         merchant.max().alias("highest_merchant"),
         *(pl.col(name).count().cast(pl.Int64) for name in OPTIONAL_SCHEMA),
+        OWN_COLUMNS.count().cast(pl.Int64),
     )
     return digest.select(pl.exclude("cancelled"), cancelled="cancelled" if cancelled else pl.lit(None, pl.Date))
 
@@ -96,6 +101,11 @@ class Log:
     def has(self, column: str) -> bool:
         return bool(self.digest[column].sum())
 
+    @property
+    def own(self) -> list[str]:
+        """The names of the shop's own columns that have values."""
+        return [name.removeprefix(OWN) for name in self.digest.columns if name.startswith(OWN) and self.has(name)]
+
     def until(self, day: date) -> Self:
         """The log as it stood at the end of `day`: no later row has cancelled an order or made a date look stray."""
         stored = (self.digest if self.stored is None else self.stored).filter(pl.col("day") <= day)
@@ -113,15 +123,20 @@ class Log:
 
     def shard(self, index: int) -> pl.DataFrame:
         parts = [fetch() for fetch in self.shards[index]]
+        own = {
+            name: pl.String() if name.startswith(OWN) else pl.Date() for name in self.digest.select(OWN_COLUMNS).columns
+        }
         if not parts or not len(self):
-            return pl.DataFrame(schema=EVENT_SCHEMA)
+            return pl.DataFrame(schema=EVENT_SCHEMA | own)
         span = datetime.combine(self.first_day, time.min), datetime.combine(self.last_day, time.max)
-        frame = pl.concat(parts, how="diagonal").filter(pl.col("time").is_between(*span))
+        frame = pl.concat([*parts, pl.DataFrame(schema=own)] if own else parts, how="diagonal").filter(
+            pl.col("time").is_between(*span)
+        )
         if "cancelled" in frame.columns:
             frame = frame.with_columns(day=DAY).join(
                 self.digest, on=["day", "cancelled"], how="semi", nulls_equal=True, maintain_order="left"
             )
-        return with_all_columns(frame).select(*EVENT_SCHEMA)
+        return with_all_columns(frame).select(*EVENT_SCHEMA, *own)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -147,7 +162,7 @@ class Events:
         return self.log.last_day
 
     def to_polars(self) -> pl.DataFrame:
-        return pl.concat(self.log.map(lambda rows: rows))
+        return pl.concat(self.log.map(lambda rows: rows.select(*EVENT_SCHEMA)))
 
     def not_to_contact(self) -> list[str]:
         """Where anything says who accepts marketing: every buyer whose latest word on it was not yes."""

@@ -18,6 +18,7 @@ from rebuy.reading.meanings import Vocabulary, checked_values, currency_of
 from rebuy.reading.money import settle_roles
 from rebuy.reading.numbers import currency_signs, parse_numbers, settle_decimal_mark
 from rebuy.reading.options import ReadOptions
+from rebuy.reading.own import OwnColumn, candidates, own_columns
 from rebuy.reading.sources import ANY_TABLE, Source
 from rebuy.reading.swapped_dates import swapped_example
 from rebuy.reading.table import Table, numbered
@@ -39,6 +40,9 @@ class Layout:
     """Whether the fields of a whole order may be given on its first row only."""
     reads_signs: bool
     """Whether a sign beside an amount says its currency."""
+    own: Sequence[OwnColumn] = ()
+    own_order: str | None = None
+    """The order of day and month in their `known_at` columns."""
 
     @property
     def needs_whole_table(self) -> bool:
@@ -48,7 +52,7 @@ class Layout:
 
     @property
     def headers(self) -> list[str]:
-        return _headers(self.columns)
+        return _headers(self.columns | {"own": [header for each in self.own for header in each.headers]})
 
 
 def settle_layouts(tables: Sequence[Table], options: ReadOptions, account: Account) -> list[Layout]:
@@ -94,7 +98,7 @@ def settle_layouts(tables: Sequence[Table], options: ReadOptions, account: Accou
                 "They are read as written. Export again, and do not save the file from a spreadsheet. If they are "
                 f"right, add --date-order {layout.date_order or 'year-first'}."
             )
-        layouts.append(layout)
+        layouts.append(_with_own_columns(layout, table, options))
         openings.append(_opening(rows, parsed, layout))
         times.append(describe_times(written, layout.date_order, options.timezone, layout.source.utc))
 
@@ -102,7 +106,10 @@ def settle_layouts(tables: Sequence[Table], options: ReadOptions, account: Accou
     for table, layout, described in zip(tables, layouts, times, strict=True):
         columns = {field: ", ".join(headers) for field, headers in layout.columns.items()}
         unused = [header for header in table.columns if header not in layout.headers]
-        account.files.append(FileReading(table.name, layout.source.name, table.form, columns, *described, unused))
+        own, more = [each.name for each in layout.own], candidates(table, unused) if table is tables[0] else []
+        account.files.append(
+            FileReading(table.name, layout.source.name, table.form, columns, *described, unused, own, more)
+        )
     for name, found in (("date_order", orders), ("decimal", marks), ("encoding", [each.encoding for each in tables])):
         if len(agreed := set(found) - {None}) == 1 and (name != "encoding" or all(found)):
             account.settled[name] = agreed.pop()
@@ -159,6 +166,14 @@ def _layout(
     reads_signs = "currency" not in columns and "currency" not in options.columns
     has_order_rows = source.has_order_rows or contents.has_continued_orders()
     return Layout(source, columns, order, options.timezone, decimal or "point", vocabulary, has_order_rows, reads_signs)
+
+
+def _with_own_columns(layout: Layout, table: Table, options: ReadOptions) -> Layout:
+    own, order = own_columns(table, layout.source, options.use, options.known_at, options.decimal), layout.date_order
+    if not order and (dated := list({each.known_at for each in own if each.known_at})):
+        days = (batch[header] for batch in table.batches(dated) for header in dated if batch[header].dtype == pl.String)
+        order = settle_date_order(days, f"the --known-at columns of {table.name}")
+    return replace(layout, own=own, own_order=order)
 
 
 def _opening(sample: pl.DataFrame, times: pl.Series, layout: Layout) -> pl.DataFrame | None:

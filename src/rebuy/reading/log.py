@@ -13,6 +13,7 @@ import polars as pl
 from rebuy.reading.account import Account
 from rebuy.reading.collector import Collector
 from rebuy.reading.columns import known_headers, recognise
+from rebuy.reading.databases import Database, without_password
 from rebuy.reading.days import settle_days
 from rebuy.reading.events import Events, Log
 from rebuy.reading.files import Files
@@ -21,7 +22,7 @@ from rebuy.reading.ga4 import with_first_purchases_only
 from rebuy.reading.layout import settle_layouts
 from rebuy.reading.options import ReadOptions
 from rebuy.reading.parts import as_part
-from rebuy.reading.sidecars import hear_consent, read_buyers, read_pairs
+from rebuy.reading.sidecars import hear_consent, hear_contacts, read_buyers, read_pairs
 from rebuy.reading.table import Table, frame_table
 from rebuy.reading.tmall import find_tmall
 from rebuy.reading.workbooks import choose_sheets
@@ -49,11 +50,15 @@ def read_events(
     sheets: Sequence[str] = (),
     last_day: str | date | None = None,
     strict: bool = False,
+    use: Sequence[str] = (),
+    known_at: Mapping[str, str] | None = None,
+    query: str | None = None,
+    from_table: str | None = None,
 ) -> Events:
-    """Read a log from a path, a list of paths, or a pandas, Polars or Arrow table.
+    """Read a log from a path, a list of paths, a database, or a pandas, Polars or Arrow table.
 
     Args:
-        log: Files, folders, zips, a Tmall folder, or tables.
+        log: Files, folders, zips, a Tmall folder, a database's URL or file, or tables.
         columns: Headers for fields, where the usual names do not apply: `{"merchant_id": "Vendor"}`.
         buyers: A table of buyer profiles.
         pairs: A table of pairs with a `label`, in place of cohorts derived from the log.
@@ -66,13 +71,20 @@ def read_events(
         sheets: The sheets of a workbook that hold orders.
         last_day: The last day that the export covers. Later rows are left out.
         strict: Refuse a guess, where it would otherwise be a warning.
+        use: Headers of the shop's own columns that are to become features.
+        known_at: For such a column that is filled in later, the header of that day: `{"Stars": "Reviewed on"}`.
+        query: The SQL that selects a database's orders.
+        from_table: Or the table that holds them.
 
     >>> events = rebuy.read_events("orders.csv", timezone="Europe/Paris")
     >>> events.last_day
     datetime.date(2024, 11, 27)
     """
     how = dict(values or {}), encoding, as_list(sheets), str(last_day) if last_day else None, strict
-    return read_log(log, ReadOptions(dict(columns or {}), timezone, date_order, decimal, memory, *how), buyers, pairs)
+    more = as_list(use), dict(known_at or {}), query, from_table
+    return read_log(
+        log, ReadOptions(dict(columns or {}), timezone, date_order, decimal, memory, *how, *more), buyers, pairs
+    )
 
 
 def read_log(
@@ -87,6 +99,8 @@ def read_log(
     account = Account(options.strict)
     with Files(account.unused) as files:
         named = {**(earlier or {}).get("columns", {}), **options.columns}
+        if earlier and not (options.query or options.from_table):
+            options = replace(options, query=earlier.get("query"), from_table=earlier.get("from_table"))
         tables = open_tables(log, "the log", replace(options, columns=named), files, account)
         options = options.after(earlier, tables) if earlier else options
         if tmall := find_tmall(tables):
@@ -119,21 +133,22 @@ def with_side_tables(events: Events, options: ReadOptions, buyers: Any, pairs: A
     account.options = asdict(options)
     for name, given in (("buyers", buyers), ("pairs", pairs)):
         if files := [str(part) for part in as_list(given) if isinstance(part, str | os.PathLike)]:
-            account.options[name] = files
+            account.options[name] = list(map(without_password, files))
     if buyers is not None:
         buyers = read_buyers(one_table(buyers, "the buyer profiles", options), in_log, options.decimal)
         hear_consent(buyers, options, account)
+        hear_contacts(buyers, options, account)
         ids = buyers["buyer_id"].implode()
         if not any(events.log.map(lambda rows: rows["buyer_id"].is_in(ids).any())):
             raise InputError("No buyer in the profiles is in the log. Check that both write their ids the same way.")
     if pairs is not None:
-        pairs = read_pairs(one_table(pairs, "the pairs", options), in_log, options.decimal)
+        pairs = read_pairs(one_table(pairs, "the pairs", options), in_log, options)
     return replace(events, buyers=buyers, pairs=pairs)
 
 
 def one_table(given: Any, name: str, options: ReadOptions) -> Table:
     with Files() as files:
-        tables = open_tables(given, name, replace(options, sheets=()), files, Account())
+        tables = open_tables(given, name, replace(options, sheets=(), query=None, from_table=None), files, Account())
         return frame_table(tables[0].name, pl.concat([table.whole() for table in tables], how="diagonal_relaxed"))
 
 
@@ -145,6 +160,9 @@ def open_tables(given: Any, name: str, options: ReadOptions, files: Files, accou
     for part in parts:
         if not isinstance(part, str | os.PathLike):
             tables.append(_unpacked(memory_table(part, name)))
+            continue
+        if database := Database.at(part):
+            tables.append(database.read(options.query, options.from_table))
             continue
         for file in files.find(Path(part).expanduser()):
             found = choose_sheets(open_file(file, is_known, options.encoding), options.sheets, is_known, account)

@@ -100,3 +100,9 @@ def _pattern(mark: str) -> str:
     group = "," if mark == "." else r"\."
     whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}}"
     return rf"^(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?$"
+
+
+def looks_numeric(text: pl.Series) -> bool:
+    """Whether every value is blank or written as a number."""
+    blank = text.to_frame("text").select(is_blank(pl.col("text"))).to_series()
+    return (blank | text.str.contains(r"^\s*[-+\p{Sc}]*[0-9.,]+([eE][+-]?[0-9]+)?\s*\p{Sc}?\s*$")).all()

@@ -28,9 +28,15 @@ class ReadOptions:
     sheets: Sequence[str] = ()
     last_day: str | None = None
     strict: bool = False
+    use: Sequence[str] = ()
+    known_at: Mapping[str, str] = field(default_factory=dict)
+    query: str | None = None
+    from_table: str | None = None
 
     def __post_init__(self) -> None:
         checked_values(self.values)
+        if self.query and self.from_table:
+            raise InputError("Give either --query or --from-table, not both.")
         if self.timezone:
             check_timezone(self.timezone)
         if self.date_order:
@@ -48,12 +54,21 @@ class ReadOptions:
 
     def after(self, earlier: Mapping[str, Any], tables: Sequence[Table]) -> "ReadOptions":
         """These options, with an earlier run's zone and values, and those of its columns that the tables have."""
-        kept = {
-            name: header
-            for name, header in earlier["columns"].items()
-            if not header or all(named_headers(table.columns, header) for table in tables)
-        }
+
+        def is_there(header: str) -> bool:
+            return not header or all(named_headers(table.columns, header) for table in tables)
+
+        kept = {name: header for name, header in earlier["columns"].items() if is_there(header)}
         before = earlier.get("values", {})
         values = {name: {**before.get(name, {}), **self.values.get(name, {})} for name in (*before, *self.values)}
         timezone = self.timezone or earlier["timezone"]
-        return replace(self, columns=kept | dict(self.columns), timezone=timezone, values=values)
+        use = [name for name in earlier.get("use", ()) if is_there(name)]
+        known_at = {name: day for name, day in earlier.get("known_at", {}).items() if is_there(name)}
+        return replace(
+            self,
+            columns=kept | dict(self.columns),
+            timezone=timezone,
+            values=values,
+            use=[*use, *self.use],
+            known_at=known_at | dict(self.known_at),
+        )

@@ -1,6 +1,7 @@
 """Turning a batch of a table's rows into events, with a reason for each row that is not one."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -9,7 +10,17 @@ from rebuy.reading import limits, words
 from rebuy.reading.account import UNREADABLE, VOID, BatchAccount
 from rebuy.reading.columns import DECIDING_FIELDS, ID_FIELDS, MONEY, NUMBER_FIELDS
 from rebuy.reading.dates import parse_times
-from rebuy.reading.events import ACTION, DAY, EVENT_SCHEMA, IS_PURCHASE, SINGLE_MERCHANT
+from rebuy.reading.events import (
+    ACTION,
+    DAY,
+    EVENT_SCHEMA,
+    IS_PURCHASE,
+    KNOWN,
+    NEVER_KNOWN,
+    OWN,
+    OWN_COLUMNS,
+    SINGLE_MERCHANT,
+)
 from rebuy.reading.ga4 import REPEATED
 from rebuy.reading.ids import anywhere, parse_buyers, parse_ids
 from rebuy.reading.layout import Layout
@@ -24,6 +35,7 @@ REFUND = "refund or credit line"
 _ORDER_FIELDS = (
     "time", "clock", "merchant_id", "order_total", "order_discount", "subtotal", "shipping", "refunded", "cancelled_at",
     "currency", "status", "cancelled", "paid", "marketing", "opted_out", "buyer_id",
+    "email", "first_name", "own", "known",
 )  # fmt: skip
 _RUINED_ID = r"^\d[.,]\d+[eE]\+\d\d$"
 _NO_YEAR = r"^\s*(?:\d\d?[-/.]\d\d?\.?|\d\d?[-. ]+\p{L}{3,}\.?|\p{L}{3,}[-. ]+\d\d?)(?:\s+\d\d?:.*)?\s*$"
@@ -50,7 +62,7 @@ def sort_rows(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, BatchA
     if "currency 0" in events.columns:
         rate = pl.col("currency 0").fill_null("1").cast(pl.Float64, strict=False)
         events = events.with_columns(pl.col("amount", "discount") * rate)
-    events = events.select(*(pl.col(name).cast(kind) for name, kind in EVENT_SCHEMA.items()), "cancelled")
+    events = events.select(*(pl.col(name).cast(kind) for name, kind in EVENT_SCHEMA.items()), "cancelled", OWN_COLUMNS)
     if len(doubled := doubled_orders(events)) > 1:
         sorter.warnings.append(
             f"{len(doubled):,} orders, such as {doubled[0][:40]}, stand twice in {{file}}, and count twice. If exports "
@@ -58,7 +70,22 @@ def sort_rows(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, BatchA
         )
     reasons = Counter(dict(left_out["kind"].value_counts().iter_rows()))
     rejected = left_out.filter(kind=UNREADABLE).drop("kind")
-    return events, BatchAccount(len(rows), reasons, rejected, sorter.values, consent_of(rows), sorter.warnings)
+    contacts = contacts_of(raw.select("buyer_id", "^(email|first_name)$", time=rows["time"]))
+    return events, BatchAccount(
+        len(rows), reasons, rejected, sorter.values, consent_of(rows), contacts, sorter.warnings
+    )
+
+
+def contacts_of(rows: pl.DataFrame) -> pl.DataFrame | None:
+    """From `buyer_id`, `time` and any of `email` and `first_name`."""
+    found = [
+        rows.select("buyer_id", "time", field=pl.lit(name), value=parse(rows[name]))
+        for name, parse in (("email", parse_buyers), ("first_name", parse_ids))
+        if name in rows.columns
+    ]
+    if not found:
+        return None
+    return pl.concat(found).drop_nulls().group_by("buyer_id", "field", "value").agg(pl.max("time"))
 
 
 def consent_of(rows: pl.DataFrame) -> pl.DataFrame | None:
@@ -91,6 +118,11 @@ class _Sorter:
             for number, header in enumerate(headers):
                 column = self._buyers(batch[header]) if name == "buyer_id" else batch[header]
                 named.append(column.alias(f"{name} {number}" if name in MEANINGS else name))
+        for number, own in enumerate(layout.own):
+            named += [
+                batch[header].alias(f"{kind} {number}")
+                for kind, header in zip(("own", "known"), own.headers, strict=False)
+            ]
         raw = _with_order_fields(pl.DataFrame(named)) if layout.has_order_rows else pl.DataFrame(named)
         raw = raw.with_columns(buyer_id=pl.coalesce(pl.col("^buyer_id .*$")))
         return layout.source.prepare(raw) if layout.source.prepare else raw
@@ -109,7 +141,7 @@ class _Sorter:
                 columns.append(parse_rates(cells, layout.decimal))
             else:
                 columns += [parse_numbers(cells, layout.decimal), cells.alias(f"written {name}")]
-        rows = pl.DataFrame(columns)
+        rows = pl.DataFrame([*columns, *self._own(raw)])
         defaults = {"merchant_id": pl.lit(SINGLE_MERCHANT), "action": pl.lit("purchase", ACTION)}
         absent = [name for name in EVENT_SCHEMA if name not in rows.columns and name not in ("amount", "discount")]
         rows = rows.with_columns(defaults.get(name, pl.lit(None, EVENT_SCHEMA[name])).alias(name) for name in absent)
@@ -140,6 +172,18 @@ class _Sorter:
         if "action" in layout.columns:
             rows = rows.with_columns(raw["action 0"].alias("written action"), action="action 0")
         return rows
+
+    def _own(self, raw: pl.DataFrame) -> Iterator[pl.Series]:
+        layout = self.layout
+        for number, own in enumerate(layout.own):
+            yield (values := own.parse(raw[f"own {number}"])).alias(OWN + own.name)
+            if own.known_at:
+                days = parse_times(raw[f"known {number}"], layout.own_order, layout.timezone, layout.source.utc)
+                if (days.is_null() & values.is_not_null()).any():
+                    self.warnings.append(
+                        f"Some values of {own.header} in {{file}} have no date in {own.known_at}, and are not used."
+                    )
+                yield days.dt.date().fill_null(NEVER_KNOWN).alias(KNOWN + own.name)
 
     def _buyers(self, cells: pl.Series) -> pl.Series:
         ids, vocabulary = parse_ids(cells), self.layout.vocabulary

@@ -7,13 +7,15 @@ from datetime import datetime
 import polars as pl
 
 from rebuy.reading.account import Account
-from rebuy.reading.columns import consent_columns, matching, named_headers
+from rebuy.reading.columns import CONTACT_FIELDS, consent_columns, contact_columns, matching, named_headers
+from rebuy.reading.dates import parse_times, settle_date_order
 from rebuy.reading.events import PAIR, SINGLE_MERCHANT
 from rebuy.reading.ids import parse_buyers, parse_ids
 from rebuy.reading.meanings import Vocabulary, checked_values
-from rebuy.reading.numbers import is_blank, parse_numbers, settle_decimal_mark
+from rebuy.reading.numbers import is_blank, looks_numeric, parse_numbers, settle_decimal_mark
 from rebuy.reading.options import ReadOptions
-from rebuy.reading.rows import consent_of
+from rebuy.reading.own import holds_dates
+from rebuy.reading.rows import consent_of, contacts_of
 from rebuy.reading.sources import ANY_TABLE
 from rebuy.reading.table import Table
 from rebuy.support.errors import InputError, listing
@@ -22,6 +24,7 @@ from rebuy.support.progress import logger
 _HEADERS = {
     **{field: (field, *ANY_TABLE.columns[field]) for field in PAIR},
     "label": ("label", "target|repeat|repeated"),
+    "cutoff": ("cutoff", "cutoff date|as of|as of date"),
     "age": ("age", "age range|age group|age band"),
     "gender": ("gender", "sex"),
 }
@@ -51,9 +54,23 @@ def hear_consent(profiles: pl.DataFrame, options: ReadOptions, account: Account)
         account.report_unknown_values()
 
 
-def read_pairs(table: Table, in_log: Mapping[str, str], decimal: str | None) -> pl.DataFrame:
-    """`buyer_id`, `merchant_id`, `label` (null: to be scored), then any other columns."""
-    pairs = _read(table, (*PAIR, "label"), in_log, decimal).drop("prob", "probability", strict=False)
+def hear_contacts(profiles: pl.DataFrame, options: ReadOptions, account: Account) -> None:
+    """A profile's email and first name outweigh the log's."""
+    named = {field: named_headers(profiles.columns, options.columns.get(field, "")) for field in CONTACT_FIELDS}
+    found = contact_columns(profiles.columns) | {field: headers for field, headers in named.items() if headers}
+    cells = [profiles[headers[0]].alias(field) for field, headers in found.items()]
+    account.hear_contacts(contacts_of(profiles.select("buyer_id", *cells, time=datetime.max)))
+
+
+def read_pairs(table: Table, in_log: Mapping[str, str], options: ReadOptions) -> pl.DataFrame:
+    """`buyer_id`, `merchant_id`, `label` (null: to be scored), then any other columns, perhaps with a `cutoff`."""
+    pairs = _read(table, (*PAIR, "label", "cutoff"), in_log, options.decimal).drop("prob", "probability", strict=False)
+    if "cutoff" in pairs.columns:
+        order = options.date_order or settle_date_order([pairs["cutoff"]], f"the cutoffs of {table.name}")
+        days = parse_times(pairs["cutoff"], order, options.timezone).dt.date()
+        if days.has_nulls():
+            raise InputError(f"{days.null_count()} rows of {table.name} have no date as their cutoff. Fill them in.")
+        pairs = pairs.with_columns(cutoff=days)
     if "merchant_id" not in pairs.columns:
         if "merchant_id" in in_log:
             raise InputError(f"{table.name} has no merchant column, though the log has. Add one named merchant_id.")
@@ -62,7 +79,7 @@ def read_pairs(table: Table, in_log: Mapping[str, str], decimal: str | None) -> 
     if pairs.is_empty():
         raise InputError(f"{table.name} lists no pairs. Give it rows, or leave --pairs out.")
     pairs = pairs.with_columns(label=label).select(*PAIR, "label", pl.exclude(*PAIR, "label"))
-    return _one_row_each(pairs, PAIR, table.name)
+    return _one_row_each(pairs, [*PAIR, *["cutoff"] * ("cutoff" in pairs.columns)], table.name)
 
 
 def parse_labels(values: pl.Series, where: str) -> pl.Series:
@@ -94,17 +111,10 @@ def _read(table: Table, fields: tuple[str, ...], in_log: Mapping[str, str], deci
                 f"{key.null_count()} rows of {table.name} have no {key.name}. Fill them in or remove them."
             )
     others = [column for column in rows if column.name not in found.values()]
-    if dates := [column.name for column in others if _holds_dates(column)]:
+    if dates := [column.name for column in others if holds_dates(column)]:
         logger.warning(f"{listing(dates)} of {table.name} will not be used: a date may lie after a cutoff.")
     return pl.DataFrame(
         named + [numbers_or_text(each, table.name, decimal) for each in others if each.name not in dates]
-    )
-
-
-def _holds_dates(column: pl.Series) -> bool:
-    text = parse_ids(column).drop_nulls() if column.dtype == pl.String else pl.Series(dtype=pl.String)
-    return column.dtype.is_temporal() or (
-        len(text) > 0 and text.str.contains(r"^\d{1,4}([-/.]\d{1,4}){2}(\s|T|$)").all()
     )
 
 
@@ -112,10 +122,9 @@ def numbers_or_text(column: pl.Series, where: str, decimal: str | None) -> pl.Se
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return parse_numbers(column.cast(pl.Float64), "point")
     text = column.cast(pl.String)
-    blank = text.to_frame("text").select(is_blank(pl.col("text"))).to_series()
-    if (blank | text.str.contains(r"^\s*[-+\p{Sc}]*[0-9.,]+([eE][+-]?[0-9]+)?\s*\p{Sc}?\s*$")).all():
+    if looks_numeric(text):
         numbers = parse_numbers(text, decimal or settle_decimal_mark([text.to_frame()], where) or "point")
-        if numbers.null_count() == blank.sum():
+        if numbers.null_count() == text.to_frame("text").select(is_blank(pl.col("text")).sum()).item():
             return numbers
     return parse_ids(text)
 
@@ -123,5 +132,5 @@ def numbers_or_text(column: pl.Series, where: str, decimal: str | None) -> pl.Se
 def _one_row_each(rows: pl.DataFrame, keys: list[str], name: str) -> pl.DataFrame:
     rows = rows.unique(maintain_order=True)
     for key in rows.filter(pl.struct(keys).is_duplicated()).select(keys).head(1).iter_rows():
-        raise InputError(f"{name} has different rows for {' at '.join(key)}. Keep one row for each.")
+        raise InputError(f"{name} has different rows for {' at '.join(map(str, key))}. Keep one row for each.")
     return rows

@@ -19,6 +19,8 @@ class Source:
     """Headers that together mark this kind of file."""
     columns: Mapping[str, Headers]
     """Where each field is. A buyer is taken from the first of its headers that the row has filled in."""
+    own: Headers = ()
+    """Further columns that become features by default. They must be ones that are never edited after the order."""
     has_order_rows: bool = False
     """Whether the fields of a whole order may be given on its first row only."""
     total_wins: bool = False
@@ -40,6 +42,11 @@ class Source:
 
 def _one_by_one(headers: str) -> Headers:
     return tuple(headers.split(", "))
+
+
+def _with_first_names(rows: pl.DataFrame) -> pl.DataFrame:
+    """From names that were joined as first and last."""
+    return rows.with_columns(pl.col("^first_name$").cast(pl.String).str.extract(r"(\S+)"))
 
 
 TMALL_LOG = Source(
@@ -79,7 +86,10 @@ SHOPIFY = Source(
         "subtotal": ("Subtotal",),
         "shipping": ("Shipping",),
         "currency": ("Currency",),
+        "first_name": ("Billing Name",),
     },
+    own=("Discount Code", "Source", "Payment Method", "Billing Country"),
+    prepare=_with_first_names,
     has_order_rows=True,
     statuses={"pending": "sale", "due": "sale"},  # cash on delivery, or on account
 )
@@ -101,6 +111,7 @@ WOOCOMMERCE_PLUGIN = Source(
         "refunded": ("Order Refund Amount",),
         "status": ("Order Status", "status"),
     },
+    own=("Coupon Code", "Payment Method Title", "Country Code (Billing)"),
     has_order_rows=True,
     total_wins=True,
     statuses={"pending": "unpaid", "on-hold": "sale"},
@@ -163,6 +174,7 @@ ETSY_ORDERS = Source(
         "currency": ("Currency",),
         "status": ("Status",),
     },
+    own=("Coupon Code", "Payment Method"),
     date_order="month-first",
 )
 
@@ -196,6 +208,7 @@ MAGENTO = Source(
         "refunded": ("Total Refunded",),
         "status": ("Status",),
     },
+    own=("Payment Method",),
     # Magento closes an order by refunding it.
     statuses={"closed": "cancelled", "pending paypal": "unpaid"}
     | dict.fromkeys(("pending", "on hold", "holded", "payment review", "paypal canceled reversal"), "sale"),

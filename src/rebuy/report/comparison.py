@@ -1,4 +1,4 @@
-"""The chart of a comparison."""
+"""The charts of comparisons and backtests."""
 
 import polars as pl
 
@@ -20,6 +20,20 @@ def comparison_chart(summary: pl.DataFrame) -> bytes:
         axes.invert_yaxis()
         axes.set_xlabel(caption)
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+        return rendered(axes, "png")
+
+
+def backtest_chart(table: pl.DataFrame) -> bytes:
+    """Each model's AUC by origin, with its 95% interval."""
+    with chart(8, 4) as axes:
+        for (model,), rows in table.drop_nulls("auc").group_by("model", maintain_order=True):
+            days = rows["origin"].to_numpy()
+            (line,) = axes.plot(days, rows["auc"], "o-", label=model)
+            axes.fill_between(days, rows["auc_low"], rows["auc_high"], color=line.get_color(), alpha=0.12)
+        axes.axhline(0.5, color=GREY, linestyle=":", label="chance")
+        axes.set(xlabel="Trained on what was known on", ylabel="AUC on what followed")
+        axes.tick_params("x", rotation=30)
+        axes.legend()
         return rendered(axes, "png")
 
 

@@ -10,15 +10,23 @@ from rebuy.evaluation.records import Metrics
 from rebuy.forecasting.norms import STAGES
 from rebuy.reading.events import PAIR
 from rebuy.report import charts
-from rebuy.report.page import MOST_NAMES, render
+from rebuy.report.page import render
+from rebuy.report.segment_tables import SegmentTable
 from rebuy.report.story import Story
 
+MOST_NAMES = 10
 SMALL_ORDER = 10  # where the average order is worth less, amounts keep their decimals
 _SUMMED = ("orders", "revenue", "expected_orders", "expected_revenue", "probability_7_days")
 
 
 def render_outlook(
-    metrics: Metrics, reading: dict[str, Any], scores: pl.LazyFrame, story: Story, is_marketplace: bool, note: str
+    metrics: Metrics,
+    reading: dict[str, Any],
+    scores: pl.LazyFrame,
+    story: Story,
+    segments: list[SegmentTable],
+    is_marketplace: bool,
+    note: str,
 ) -> str:
     """`scores` has the rows of scores.csv. Only sums and the top rows are held in memory."""
     as_of, horizon = date.fromisoformat(metrics["as_of"]), metrics["horizon"]
@@ -51,6 +59,8 @@ def render_outlook(
         at_risk=at_risk.to_dicts(),
         due=due.to_dicts(),
         reminder=reminder,
+        story=story,
+        segments=segments,
         amount=partial(_amount, reading.get("currency") or "", decimals),
         is_market=is_marketplace,
         note=note,

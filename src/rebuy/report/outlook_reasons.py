@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from rebuy.features.recipe import Piece
 from rebuy.features.spec import Feature
 from rebuy.forecasting.outlook import OutlookHead
-from rebuy.report.reasons import REASONS, sentence, spoken
+from rebuy.report.reasons import REASONS, alike, named_values, spoken, subject
 from rebuy.support.arrays import Array
 
 LEAST_EFFECT = 0.03  # in log-odds
@@ -38,30 +39,40 @@ TOPICS = (
 )
 
 
-def outlook_reasons(head: OutlookHead, features: Sequence[Feature], kept: Array, products: pl.Series) -> pl.DataFrame:
-    """Up to three facts for each row, the strongest first. `products` names the main product of each last order."""
+def outlook_reasons(head: OutlookHead, features: Sequence[Feature], piece: Piece, probability: Array) -> pl.DataFrame:
+    """Up to three facts for each row, the strongest first. `product` names the main product of each last order."""
+    kept, products = piece.values, piece.pairs["product"]
     names, typical = [feature.name for feature in features], head.norms_.typical(head.history(kept))
-    given = [Topic(each.name, sentence(each), ()) for each in features if each.name.startswith("given_")]
+    given = [
+        Topic(group[0].name, subject(group[0]), tuple(each.name for each in group[1:]))
+        for group in ([features[n] for n in positions] for positions in alike(features))
+        if group[0].name.startswith("given_")
+    ]
     topics = [topic for topic in (*TOPICS, *given) if topic.shown in (*names, "orders_in_season")]
     groups = [[n for n, name in enumerate(names) if name == t.shown or name.startswith(t.prefixes)] for t in topics]
-    probability, effects, facts = head.predict(kept), np.zeros((len(kept), len(topics))), []
+    effects, facts = np.zeros((len(kept), len(topics))), []
     for topic, group, effect in zip(topics, groups, effects.T, strict=True):
         if topic.shown in names:
             value, usual = kept[:, names.index(topic.shown)], typical[:, names.index(topic.shown)]
         else:  # an order also counts a little in the stretches next to its own
             value, usual = (np.floor(table[:, group]).sum(axis=1) for table in (kept, typical))
         differs = np.abs(value - usual) > 0.1 * np.abs(usual)
+        named = named_values(features, piece, np.full(len(kept), names.index(topic.shown) if topic in given else 0))
+        differs |= named.is_not_null().to_numpy()
         effect[differs] = head.effect(kept[differs], group, probability[differs])
         effect *= topic.direction * effect * (value - usual) >= 0
-        facts.append(pl.DataFrame({"value": value, "usual": usual, "effect": effect}).cast(pl.Float64))
+        facts.append(
+            pl.DataFrame({"value": value, "usual": usual, "effect": effect}).cast(pl.Float64).with_columns(named=named)
+        )
 
     about = pl.DataFrame({"words": [t.words for t in topics], "is_share": ["share" in t.shown for t in topics]})
     product = pl.lit(products).str.slice(0, LONGEST_TITLE).str.strip_chars().fill_null("their last product")
+    numbers = (spoken(pl.col(name), pl.col("is_share")) for name in ("value", "usual"))
     text = pl.format(
-        "{}{}: {}; typical is {} ({} the chance)",
+        "{}{}: {} ({} the chance)",
         "words",
         pl.when(pl.col("words").str.ends_with(" ")).then(product).otherwise(pl.lit("")),
-        *(spoken(pl.col(name), pl.col("is_share")) for name in ("value", "usual")),
+        pl.coalesce("named", pl.format("{}; typical is {}", *numbers)),
         pl.when(pl.col("effect") > 0).then(pl.lit("raises")).otherwise(pl.lit("lowers")),
     )
     all_facts, rows = pl.concat(facts), np.arange(len(kept))

@@ -4,7 +4,6 @@ from base64 import b64encode
 from datetime import date, timedelta
 from typing import Any
 
-import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rebuy._version import __version__
@@ -13,10 +12,10 @@ from rebuy.evaluation.metrics import VERDICTS
 from rebuy.evaluation.records import Metrics
 from rebuy.report import charts
 from rebuy.report.drivers import Driver
-from rebuy.report.story import Story, shrunken_rates
+from rebuy.report.segment_tables import SegmentTable
+from rebuy.report.story import Story
 
 LEAST_DAYS = 14
-MOST_NAMES = 10
 
 
 def render_report(
@@ -24,10 +23,11 @@ def render_report(
     reading: dict[str, Any],
     story: Story,
     drivers: list[Driver],
-    labelled: pl.DataFrame | None,
+    segments: list[SegmentTable],
+    is_supplied: bool,
+    is_marketplace: bool,
     note: str = "",
 ) -> str:
-    """`labelled` holds the supplied pairs, if the labels did not come from the log."""
     window, horizon, history = Window.parse(metrics["window"]), metrics["horizon"], story.history
     drawn = {}
     cohorts, curve = story.cohorts(), story.returned_by_day(2 * horizon)
@@ -40,16 +40,6 @@ def render_report(
     if metrics["auc"] is not None:
         drawn |= {"gains": charts.gains(metrics), "deciles": charts.deciles(metrics)}
 
-    counts, name_days = story.tables.get("names"), story.question.days
-    if labelled is not None and story.question.by == "merchant_id":
-        counts, name_days = (
-            labelled.group_by(key="merchant_id").agg(
-                pairs=pl.col("label").count().cast(pl.Int64), returned=pl.col("label").sum()
-            ),
-            horizon,
-        )
-    rates = pl.DataFrame() if counts is None else shrunken_rates(counts)
-    by_kind = {kind: _rate(rows) for (kind,), rows in cohorts.group_by("is_promotion")}
     return render(
         "report.html",
         drawn,
@@ -59,13 +49,11 @@ def render_report(
         horizon_end=window.end + timedelta(horizon),
         verdict=VERDICTS[metrics["verdict"]],
         question=story.question,
-        is_supplied=labelled is not None,
-        promotion_rate=by_kind.get(True),
-        ordinary_rate=by_kind.get(False),
+        is_supplied=is_supplied,
+        is_market=is_marketplace,
         drivers=drivers,
-        best=rates.head(MOST_NAMES).to_dicts(),
-        overall_rate=_rate(rates) if len(rates) else 0,
-        name_days=name_days,
+        story=story,
+        segments=segments,
         note=note,
     )
 
@@ -74,10 +62,6 @@ def render(template: str, drawn: dict[str, bytes], **values: Any) -> str:
     """A page with its SVG charts inside it."""
     images = {name: "data:image/svg+xml;base64," + b64encode(svg).decode() for name, svg in drawn.items()}
     return _templates().get_template(template).render(charts=images, version=__version__, **values)
-
-
-def _rate(counts: pl.DataFrame) -> float:
-    return float(counts["returned"].sum()) / float(counts["pairs"].sum())
 
 
 def _templates() -> Environment:

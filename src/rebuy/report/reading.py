@@ -10,11 +10,13 @@ def short_reading(found: dict[str, Any]) -> str:
     sources = " and ".join(dict.fromkeys(file["source"] for file in found["files"]))
     revenue = "" if found["revenue"] is None else f", revenue {found['revenue']:,.2f}"
     left_out = "; ".join(f"{count:,} {reason}" for reason, count in found["left_out"].items())
+    unused = listing(found["files"][0]["candidates"], 8)
     who = f"buyers, {found['merchants']:,} merchants" if found["merchants"] > 1 else "customers"
     return (
         f"Read {found['rows']:,} rows ({sources}) from {found['first_day']} to {found['last_day']}: "
         f"{found['orders']:,} orders, {found['buyers']:,} {who}{revenue}."
         + (f"\nLeft out: {left_out}." if left_out else "")
+        + (f"\nNot used, though --use could take them: {unused}." if unused else "")
     )
 
 
@@ -26,7 +28,10 @@ def long_reading(found: dict[str, Any]) -> str:
     for file in found["files"]:
         lines += [f"{file['name']}: {file['source']} ({file['form']})"]
         lines += [f"  {field:<15} {header}" for field, header in file["columns"].items()]
+        lines += [f"  Your own columns: {listing(file['own_columns'], 100)}."] * bool(file["own_columns"])
         lines += [f"  Not used: {listing(file['unused_columns'], 100)}."] * bool(file["unused_columns"])
+        if flags := " ".join(f'--use "{header}"' for header in file["candidates"]):
+            lines += [f"  Worth trying, if they never change after the order: {flags}"]
         lines += [f"  Dates: {file['date_format']}. Zone: {file['zone']}.", ""]
     lines += [f"Passed over: {listing(found['unused'], 100)}.", ""] * bool(found["unused"])
     for (field, header), values in groupby(found["values"], lambda value: (value["field"], value["header"])):

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from rebuy.features.recipe import Piece
 from rebuy.features.spec import Feature
 from rebuy.support.arrays import Array
 
@@ -16,8 +18,9 @@ TECHNICAL = ("_trend_nmd", "_deviation")  # a plainer feature of the same count 
 PLAINER = {"the main item": "their main product", "the cutoff": "the window's end"}
 
 
-def reasons(features: Sequence[Feature], values: Array, contributions: Array | None, typical: Array) -> pl.DataFrame:
+def reasons(features: Sequence[Feature], piece: Piece, contributions: Array | None, typical: Array) -> pl.DataFrame:
     """For each row, up to three facts that push its score most in the direction it went."""
+    values = piece.values
     empty = {name: pl.Series([None] * len(values), dtype=pl.String) for name in REASONS}
     if contributions is None:
         return pl.DataFrame(empty).with_columns(pl.lit(NO_REASONS).alias(REASONS[0]))
@@ -32,7 +35,7 @@ def reasons(features: Sequence[Feature], values: Array, contributions: Array | N
     strength = np.take_along_axis(push, best, axis=1)
     about = pl.DataFrame(
         {
-            "what": [sentence(feature) for feature in features],
+            "what": [subject(feature) for feature in features],
             "is_share": [feature.is_share for feature in features],
             "typical": typical,
         }
@@ -42,13 +45,17 @@ def reasons(features: Sequence[Feature], values: Array, contributions: Array | N
     for name, choice in zip(REASONS, np.argsort(-strength, axis=1, kind="stable").T, strict=False):
         column = best[rows, choice]
         facts = about[column].with_columns(
-            value=values[rows, column].astype(np.float64), counts=strength[rows, choice] > 0, raises=raises
+            value=values[rows, column].astype(np.float64),
+            named=named_values(features, piece, column),
+            counts=strength[rows, choice] > 0,
+            raises=raises,
         )
         text = pl.format(
-            "{}: {}; typical is {} ({} the score)",
+            "{}: {} ({} the score)",
             "what",
-            spoken(pl.col("value"), pl.col("is_share")),
-            "typical",
+            pl.coalesce(
+                "named", pl.format("{}; typical is {}", spoken(pl.col("value"), pl.col("is_share")), "typical")
+            ),
             pl.when("raises").then(pl.lit("raises")).otherwise(pl.lit("lowers")),
         )
         empty[name] = facts.select(pl.when("counts").then(text)).to_series()
@@ -60,8 +67,21 @@ def alike(features: Sequence[Feature]) -> list[list[int]]:
     groups: defaultdict[object, list[int]] = defaultdict(list)
     for position, feature in enumerate(features):
         if feature.family not in UNSPEAKABLE and not feature.name.endswith(TECHNICAL):
-            groups[feature.tallies[:1] or feature.name].append(position)
+            groups[feature.own_column or feature.tallies[:1] or feature.name].append(position)
     return list(groups.values())
+
+
+def named_values(features: Sequence[Feature], piece: Piece, chosen: Array) -> pl.Series:
+    """For each row, the value of its chosen feature's category; null where that is a plain number."""
+    named = pl.repeat(None, len(chosen), dtype=pl.String, eager=True)
+    for column in np.unique(chosen):
+        if category := features[column].category:
+            named = piece.categories[category.words].zip_with(pl.Series(chosen == column), named)
+    return named
+
+
+def subject(feature: Feature) -> str:
+    return sentence(replace(feature, description=feature.category.words) if feature.category else feature)
 
 
 def sentence(feature: Feature) -> str:

@@ -1,7 +1,8 @@
 """What the log itself says about returning. Here a return is a later purchase day within `days` of the first."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,13 @@ import polars as pl
 from rebuy.cohorts.history import History
 from rebuy.cohorts.labels import purchase_days
 from rebuy.cohorts.schedule import default_horizon
-from rebuy.reading.events import DAY, IS_PURCHASE, PAIR, Log
+from rebuy.cohorts.window import Window
+from rebuy.features.recipe import Recipe
+from rebuy.reading.events import PAIR
+from rebuy.report.segment_tables import LEAST_BUYERS, SegmentTable, segment_tables
+from rebuy.report.segments import Segments, settled_from
 
-LEAST_BUYERS = 10
-LEAST_RETURNS = 30
+LEAST_RETURNS, MOST_SPIKES = 30, 8
 Tables = dict[str, pl.DataFrame]
 
 
@@ -22,20 +26,6 @@ class Question:
     last_day: date
     settled_from: date
     """Before this, too many "new" buyers are old ones."""
-    by: str | None
-    """The column whose values are ranked by lasting buyers."""
-
-    @classmethod
-    def for_log(cls, log: Log, horizon: int, is_marketplace: bool) -> "Question":
-        span = (log.last_day - log.first_day).days + 1
-        products = [name for name in ("title", "item_id", "category_id") if log.has(name)]
-        by = "merchant_id" if is_marketplace else next(iter(products), None)
-        return cls(
-            horizon if 2 * horizon <= span else default_horizon(span),
-            log.last_day,
-            log.first_day + timedelta(span // 10),
-            by,
-        )
 
     def ask(self, events: pl.DataFrame) -> Tables:
         """One shard's counts, which add up over shards."""
@@ -49,15 +39,7 @@ class Question:
         counts = pl.len().cast(pl.Int64).alias("pairs"), pl.col("returned").sum().cast(pl.Int64)
         is_settled = pl.col("day") >= self.settled_from
         stays = pairs.filter(is_settled).select(key=pl.coalesce("gap", "seen"), returned=pl.col("gap").is_not_null())
-        tables = {"days": closed.group_by(key="day").agg(*counts), "gaps": stays.group_by("key").agg(*counts)}
-        if self.by:
-            named = closed.filter(is_settled)
-            if self.by != "merchant_id":
-                named = named.join(
-                    events.filter(IS_PURCHASE).select(*PAIR, self.by, day=DAY).drop_nulls().unique(), on=[*PAIR, "day"]
-                )
-            tables["names"] = named.group_by(key=self.by).agg(*counts)
-        return tables
+        return {"days": closed.group_by(key="day").agg(*counts), "gaps": stays.group_by("key").agg(*counts)}
 
 
 @dataclass(frozen=True)
@@ -75,20 +57,32 @@ class Story:
     question: Question
     history: History
     tables: Tables
+    set_aside: str
+    """Says which of the log's first buyers do not count as new."""
 
     @classmethod
-    def of(cls, history: History, horizon: int, is_marketplace: bool) -> "Story":
-        question = Question.for_log(history.log, horizon, is_marketplace)
+    def of(cls, history: History, horizon: int) -> "Story":
+        since, set_aside = settled_from(history)
+        question = Question(
+            horizon if 2 * horizon <= history.days else default_horizon(history.days), history.last_day, since
+        )
         shards = list(history.log.map(question.ask))
         return cls(
             question,
             history,
             {name: pl.concat(part[name] for part in shards).group_by("key").sum().sort("key") for name in shards[0]},
+            set_aside,
         )
+
+    def segments(self, recipe: Recipe, promotions: Mapping[str, Window]) -> list[SegmentTable]:
+        """Without `promotions`, the spikes of new buyers stand in."""
+        found = {str(each): each for each in self.history.promotions()[-MOST_SPIKES:]}
+        segments = Segments(self.question.days, self.question.settled_from, promotions or found)
+        return segment_tables(segments, self.history, recipe)
 
     def cohorts(self) -> pl.DataFrame:
         """`day`, `pairs`, `returned` and `is_promotion`: each promotion, and the other days in stretches."""
-        days = self.tables["days"]
+        days = self.tables["days"].filter(pl.col("key") >= self.question.settled_from)
         weeks = max(1, int(np.ceil(self.history.days / 7 / np.clip(int(days["pairs"].sum()) / 100, 6, 40))))
         group = (pl.col("key") - self.history.first_day).dt.total_days() // (7 * weeks)
         for number, promotion in enumerate(self.history.promotions(), 1):
@@ -121,18 +115,3 @@ class Story:
         # The curve has no row for a day on which nothing happened.
         is_whole = self.returned_by_day(self.history.days)["day"][-1] >= longest
         return Reminder(day, longest if is_whole else curve["day"][-1], share, curve["share"][-1])
-
-
-def shrunken_rates(counts: pl.DataFrame) -> pl.DataFrame:
-    """Each name's `rate`, pulled to the overall one by as much as chance explains the differences; the best first."""
-    counts = counts.filter(pl.col("pairs") >= LEAST_BUYERS)
-    pairs, returned = counts["pairs"].to_numpy(), counts["returned"].to_numpy()
-    if len(counts) < 2 or not 0 < returned.sum() < pairs.sum():
-        return counts.clear().with_columns(rate=0.0)
-    overall = returned.sum() / pairs.sum()
-    noise = overall * (1 - overall)
-    spread = (np.sum(pairs * (returned / pairs - overall) ** 2) - (len(pairs) - 1) * noise) / (
-        pairs.sum() - (pairs**2).sum() / pairs.sum()
-    )
-    prior = noise / max(spread, noise / 1000)
-    return counts.with_columns(rate=(returned + prior * overall) / (pairs + prior)).sort(-pl.col("rate"), "key")

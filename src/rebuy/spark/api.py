@@ -1,7 +1,7 @@
 """The usual pipeline on a log that Spark read, with large results left on Spark."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any, cast
@@ -16,6 +16,7 @@ from rebuy.pipeline.run import run as run_on_any_engine
 from rebuy.pipeline.scoring import COLUMNS
 from rebuy.pipeline.tasks import engine_class
 from rebuy.reading.events import Events
+from rebuy.reading.log import as_list
 from rebuy.reading.options import ReadOptions
 from rebuy.spark.engine import SparkEngine
 from rebuy.spark.log import SparkLog
@@ -40,17 +41,21 @@ def read_events(
     values: Mapping[str, Mapping[str, Any]] | None = None,
     last_day: str | date | None = None,
     strict: bool = False,
+    use: Sequence[str] = (),
+    known_at: Mapping[str, str] | None = None,
 ) -> Events:
     """Read a log and keep its rows on the cluster.
 
     Args:
         log: A Spark DataFrame, or CSV or Parquet at any path that Spark can reach.
         spark: The session. By default the DataFrame's, the active one, or a new one on `local[*]`.
-        columns, buyers, pairs, timezone, date_order, decimal, values, last_day, strict: As for `rebuy.read_events`.
+        columns, buyers, pairs, timezone, date_order, decimal, values, last_day, strict, use, known_at:
+            As for `rebuy.read_events`.
     """
     spark = log.sparkSession if isinstance(log, DataFrame) else spark or session()
     options = ReadOptions(dict(columns or {}), timezone, date_order, decimal, None, dict(values or {}), strict=strict)
-    return read_log(spark, log, replace(options, last_day=str(last_day) if last_day else None), buyers, pairs)
+    options = replace(options, last_day=str(last_day) if last_day else None, use=as_list(use), known_at=known_at or {})
+    return read_log(spark, log, options, buyers, pairs)
 
 
 def features(
@@ -89,7 +94,7 @@ def score(model: RepeatBuyerModel, log: Events, window: WindowLike | None = None
         log: From `rebuy.spark.read_events`.
         window: The days of first purchases. By default the log's last 7.
     """
-    return cast(SparkTable, scores_of(model, _on_spark(log), window)).with_ranks().select(*COLUMNS)
+    return cast(SparkTable, scores_of(model, _on_spark(log), window)[0]).with_ranks().select(*COLUMNS)
 
 
 def run(

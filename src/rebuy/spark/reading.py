@@ -70,6 +70,8 @@ def _open(spark: SparkSession, log: Any) -> tuple[str, DataFrame, int, TmallFile
     if isinstance(log, DataFrame):
         return "the log", log, log.count(), None
     paths = [os.fspath(path) for path in as_list(log)]
+    if any(path.startswith(("postgres", "sqlite", "duckdb")) and "://" in path for path in paths):
+        raise InputError("Spark reads no database URL. Use --engine local, or give rebuy.spark a DataFrame from JDBC.")
     files = list_files(spark, [f"file://{Path(path).resolve()}" if Path(path).exists() else path for path in paths])
     beside: list[Table] = [
         as_table(path, open_files(spark, [path]), whole=True) for path in files if "format" in path.rsplit("/", 1)[-1]

@@ -21,6 +21,9 @@ class SparkTable(Table):
     shards: DataFrame
     """What `frame` is computed from, with each shard's number of pairs as `size`. Cached until the table is used."""
 
+    def joined(self, other: "SparkTable") -> "SparkTable":
+        return SparkTable(self.frame.union(other.frame), self.shards)
+
     def best_first(self) -> Iterator[pl.DataFrame]:
         def packed(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             return (pa.record_batch({"blob": [pack(pl.DataFrame(batch))]}) for batch in batches)

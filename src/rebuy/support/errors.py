@@ -11,6 +11,7 @@ _IN_PYTHON = {
     r"--column\b": "columns",
     r'--value "(\w+):([^"]*)=(\w+)"': r'values={"\1": {"\2": "\3"}}',
     r"--(value|sheet)\b": r"\1s",
+    r'--known-at "([^"]*)=([^"]*)"': r'known_at={"\1": "\2"}',
     r"--param\b": "params",
     r"--engine spark": "rebuy.spark",
     r"--engine local": "rebuy.read_events",
@@ -23,7 +24,8 @@ _IN_PYTHON = {
 }
 _ARGUMENTS = re.compile(
     r"--(as-of|balance|budget|buyers|cost|date-order|decimal|device|encoding|folds|holdout|horizon|last-day|margin|"
-    r"memory|merchant|model|out|pairs|ranker|seed|sent|time-limit|timezone|top-k|top|uplift|who|window)\b"
+    r"memory|merchant|model|out|pairs|ranker|seed|sent|time-limit|timezone|top-k|top|uplift|who|window|use|known-at|"
+    r"query|from-table|by|programme|rest|stage|explore|format)\b"
 )
 
 

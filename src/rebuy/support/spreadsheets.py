@@ -1,6 +1,7 @@
 """CSV files that people open in a spreadsheet, where a leading `=`, `+`, `-` or `@` would run as a formula."""
 
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
@@ -8,7 +9,7 @@ _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER_OR_PHONE = r"^[+\-]?[0-9][0-9 ().\-]*$"
 
 
-def write_for_spreadsheet(frame: pl.DataFrame, path: Path) -> None:
+def write_for_spreadsheet(frame: pl.DataFrame, path: Path | IO[bytes]) -> None:
     """Write a CSV file in which text stays text: formula-like cells get a leading apostrophe."""
 
     def as_text(name: str) -> pl.Expr:

@@ -70,7 +70,7 @@ def earlier_cohorts(shape: LogShape) -> Iterator[Feature]:
             Tally(whose, "purchase", measure) for whose in (profile, "shop") for measure in ("returns", "exposure")
         )
         wording = f"repeat rate after first purchases {WHOSE[profile]} (1 is usual)"
-        lift = Series(f"{profile}_return_lift", wording, tallies, _return_lift)
+        lift = Series(f"{profile}_return_lift", wording, tallies, return_lift)
         for series in (lift, *(lift.over_basket() if profile.endswith(PRODUCTS) else [])):
             yield series.feature("earlier-cohorts", row(0))
             if shape.months > RECENT_MONTHS:
@@ -108,7 +108,7 @@ def novelty(shape: LogShape) -> Iterator[Feature]:
                 )
 
 
-def _return_lift(returns: Array, exposure: Array, all_returns: Array, all_exposure: Array) -> Array:
+def return_lift(returns: Array, exposure: Array, all_returns: Array, all_exposure: Array) -> Array:
     """Returns over the number expected, shrunk to 1: first for all time, then for the latest months.
 
     Expectations are set month by month, as the log's first "new" buyers are often old ones and return more.

@@ -10,11 +10,12 @@ import polars as pl
 from rebuy.features.sides import SideTables
 from rebuy.features.spec import Feature
 from rebuy.features.view import CohortView
+from rebuy.reading.columns import contact_columns
 from rebuy.reading.events import PAIR
 from rebuy.support.arrays import Array
 
-_MOST_VALUES = 12
-_LEAST_ROWS = 5  # a rarer value teaches nothing, and may be a person's name or address
+MOST_VALUES, _MOST_AGE_GROUPS = 60, 12
+LEAST_ROWS = 5  # a rarer value teaches nothing, and may be a person's name or address
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,13 @@ class Attribute:
 def find_attributes(sides: SideTables) -> tuple[Attribute, ...]:
     found = []
     for table, frame in sides.given.items():
-        for column in frame.drop(*PAIR, "label", strict=False):
+        personal = [header for headers in contact_columns(frame.columns).values() for header in headers]
+        for column in frame.drop(*PAIR, "label", *personal, strict=False):
             if column.dtype.is_numeric() or column.name == "age":
                 found.append(Attribute(table, column.name))
-            if column.dtype == pl.String and not (column.name == "age" and column.n_unique() > _MOST_VALUES):
-                counts = column.drop_nulls().rename("value").value_counts().filter(pl.col("count") >= _LEAST_ROWS)
-                common = counts.sort(-pl.col("count").cast(pl.Int64), "value").head(_MOST_VALUES)["value"]
+            if column.dtype == pl.String and not (column.name == "age" and column.n_unique() > _MOST_AGE_GROUPS):
+                counts = column.drop_nulls().rename("value").value_counts().filter(pl.col("count") >= LEAST_ROWS)
+                common = counts.sort(-pl.col("count").cast(pl.Int64), "value").head(MOST_VALUES)["value"]
                 found += [Attribute(table, column.name, value) for value in common.sort()]
     return tuple(found)
 
@@ -47,12 +49,18 @@ def supplied(attributes: Sequence[Attribute]) -> Iterator[Feature]:
     names: set[str] = set()
     for attribute in attributes:
         words = attribute.column if attribute.value is None else f"{attribute.column} is {attribute.value}"
-        name = re.sub(r"\W+", "_", f"given_{attribute.table}_{words}".lower()).strip("_")
-        while name in names:
-            name += "_"
-        names.add(name)
+        name = unused_name(f"given_{attribute.table}_{words}", names)
         family = "demographics" if attribute.key in ("buyer.age", "buyer.gender") else "supplied"
         yield Feature(name, family, f"the {attribute.table}'s {words}", (), partial(_values, attribute))
+
+
+def unused_name(words: str, taken: set[str]) -> str:
+    """A feature's name, which joins `taken`."""
+    name = re.sub(r"\W+", "_", words.lower()).strip("_")
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
 
 
 def _values(attribute: Attribute, view: CohortView) -> Array:

@@ -65,9 +65,11 @@ class DABiGRUClassifier(NeuralClassifier):
         model.reads_totals_ = model.beta_ is not None
         return model
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, times: Any = None, sequences: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, groups: Any = None, times: Any = None, sequences: Any = None, sample_weight: Any = None
+    ) -> Self:
         X, sequences = self._sorted_out(X, sequences)
-        return super().fit(X, y, groups=groups, times=times, sequences=sequences)
+        return super().fit(X, y, groups=groups, times=times, sequences=sequences, sample_weight=sample_weight)
 
     def _inputs(self, X: Any, sequences: Any) -> Inputs:
         return super()._inputs(*self._sorted_out(X, sequences))
@@ -86,7 +88,7 @@ class DABiGRUClassifier(NeuralClassifier):
         self.scaler_ = Scaler().fit(side := self._side(data))
         offset = 0.0 if data.offset is None else data.offset
         self.beta_ = ridge_logistic(
-            self.scaler_.transform(side)[:, self.side_columns :], data.y, TOTALS_PENALTY, offset
+            self.scaler_.transform(side)[:, self.side_columns :], data.y, TOTALS_PENALTY, offset, data.row_weights
         )
 
     def _network_count(self, rows: int) -> int:

@@ -90,7 +90,7 @@ class DeepGBMClassifier(NeuralClassifier):
         embedded = embed_leaves(network, leaves, self._leaf_values, self._groups, sample, schedule)
         inputs = self._batches(data)
         trainer.train(
-            network, lambda rows: [*inputs(rows), embedded[rows]], data.y, train, check, schedule, self._start(data)
+            network, lambda rows: [*inputs(rows), embedded[rows]], data, train, check, schedule, self._start(data)
         )
 
 

@@ -73,11 +73,13 @@ class DeepGBM(Network):
     def forward(self, scaled: Tensor, codes: Tensor, leaf_embeddings: Tensor | None = None) -> Tensor:
         return self._outputs(scaled, codes)[0]
 
-    def loss(self, batch: Sequence[Tensor], y: Tensor, start: Tensor, epoch: int) -> Tensor:
+    def loss(self, batch: Sequence[Tensor], y: Tensor, start: Tensor, weights: Tensor, epoch: int) -> Tensor:
         log_odds, embeddings = self._outputs(batch[0], batch[1])
         distillation = ((embeddings - batch[2].transpose(0, 1)) ** 2).sum(dim=(0, 2)).mean()
         share = embedding_loss_share(epoch)
-        return (1 - share) * nn.functional.binary_cross_entropy_with_logits(log_odds + start, y) + share * distillation
+        return (1 - share) * nn.functional.binary_cross_entropy_with_logits(
+            log_odds + start, y, weights
+        ) + share * distillation
 
     def _outputs(self, scaled: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
         distilled, embeddings = self.gbdt2nn(scaled)

@@ -53,12 +53,12 @@ class NeuralClassifier(Classifier):
         return np.full(len(inputs), self.bias_) if inputs.offset is None else inputs.offset
 
     def _train(self, network: "Network", data: Training, train: Array, check: Array, schedule: "Schedule") -> None:
-        _trainer().train(network, self._batches(data), data.y, train, check, schedule, self._start(data))
+        _trainer().train(network, self._batches(data), data, train, check, schedule, self._start(data))
 
     def _fit(self, data: Training) -> None:
         trainer, seeds = _trainer(), range(self._seed, self._seed + self._network_count(len(data)))
         splits = [holdout(data.groups, data.y, seed, parts=10) for seed in seeds]
-        self.bias_ = float(logit(data.y.mean()))
+        self.bias_ = float(logit(data.rate))
         self._prepare(data.take(splits[0][0]) if len(seeds) == 1 else data)
 
         def trained(seed: int, device: str) -> Weights:

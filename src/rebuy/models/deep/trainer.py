@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rebuy.models.base import Training
 from rebuy.models.linear import log_loss
 from rebuy.support.arrays import Array
 from rebuy.support.deadline import is_late
@@ -44,8 +45,8 @@ class Network(nn.Module):
         for weights in last.parameters():
             nn.init.zeros_(weights)
 
-    def loss(self, batch: Sequence[Tensor], y: Tensor, start: Tensor, epoch: int) -> Tensor:
-        return nn.functional.binary_cross_entropy_with_logits(self(*batch) + start, y)
+    def loss(self, batch: Sequence[Tensor], y: Tensor, start: Tensor, weights: Tensor, epoch: int) -> Tensor:
+        return nn.functional.binary_cross_entropy_with_logits(self(*batch) + start, y, weights)
 
 
 class Perceptron(Network):
@@ -81,7 +82,7 @@ def tensors(network: nn.Module, arrays: Sequence[Array]) -> list[Tensor]:
 
 
 def train(
-    network: Network, batches: Batches, y: Array, rows: Array, check: Array, schedule: Schedule, start: Array
+    network: Network, batches: Batches, data: Training, rows: Array, check: Array, schedule: Schedule, start: Array
 ) -> None:
     """`start` has each row's log-odds before the network adds to them."""
     sparse = [module.weight for module in network.modules() if isinstance(module, nn.Embedding) and module.sparse]
@@ -90,19 +91,24 @@ def train(
     optimisers: list[torch.optim.Optimizer] = [adam]
     if sparse:
         optimisers.append(torch.optim.SparseAdam(sparse, schedule.learning_rate))
-    best, best_epoch, best_state, targets = np.inf, 0, None, np.array([y, start], np.float32)
+    y, weights = data.y, data.row_weights
+    best, best_epoch, best_state, targets = np.inf, 0, None, np.array([y, start, weights], np.float32)
     if network.starts_at_zero and len(check):
-        best, best_epoch, best_state = log_loss(y[check], start[check]), -1, deepcopy(network.state_dict())
+        best, best_epoch, best_state = (
+            log_loss(y[check], start[check], weights[check]),
+            -1,
+            deepcopy(network.state_dict()),
+        )
     for epoch in track(range(schedule.epochs), "Epochs"):
         network.train()
         for chosen in schedule.batches(rows, epoch):
-            *batch, labels, starts = tensors(network, [*batches(chosen), *targets[:, chosen]])
+            *batch, labels, starts, counts = tensors(network, [*batches(chosen), *targets[:, chosen]])
             network.zero_grad()
-            network.loss(batch, labels, starts, epoch).backward()  # type: ignore[no-untyped-call]
+            network.loss(batch, labels, starts, counts, epoch).backward()  # type: ignore[no-untyped-call]
             for optimiser in optimisers:
                 optimiser.step()
         if len(check):
-            loss = log_loss(y[check], log_odds(network, batches, check) + start[check])
+            loss = log_loss(y[check], log_odds(network, batches, check) + start[check], weights[check])
             if loss < best:
                 best_state = deepcopy(network.state_dict())
                 best, best_epoch = loss, epoch if loss < best * (1 - 2e-4) else best_epoch
