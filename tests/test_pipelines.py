@@ -38,8 +38,10 @@ def test_a_backtest_is_the_run_of_each_earlier_day(log_file):
     "own", [HistGradientBoostingClassifier(max_iter=20), make_pipeline(StandardScaler(), LinearSVC())]
 )
 def test_any_classifier_scores_explains_and_pickles_but_is_not_saved(own, log_file):
-    events, model = read_events(log_file), RepeatBuyerModel(30, model=own, features=FEW, top_k=10)
-    assert run(events, "out", window=WINDOW, model=model)["auc"] > 0.6 and not Path("out/model").exists()
+    events, model = read_events(log_file), RepeatBuyerModel(30, model=own, features={"families": ["repeats"]}, top_k=10)
+    assert run(events, "out", window=WINDOW, model=model)["model"] == "custom" and not Path("out/model").exists()
+    scores = model.score(events, WINDOW)
+    assert roc_auc_score(scores["returned"], scores["probability"]) > 0.6
     assert pickle.loads(pickle.dumps(model)).score(events, WINDOW).equals(model.score(events, WINDOW))
     parts = model.explain(events, WINDOW).join(model.score(events, WINDOW), on=PAIR)
     assert parts.select(pl.corr(pl.sum_horizontal(model.fitted_.recipe.columns), "probability")).item() > 0.7

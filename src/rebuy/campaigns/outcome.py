@@ -9,7 +9,9 @@ from typing import Any
 import polars as pl
 
 from rebuy.campaigns.effects import mean_difference, rate_difference
-from rebuy.campaigns.run_folder import RunRecord, read_assignment, read_scores
+from rebuy.campaigns.pooling import QUIET_DAYS, pooled
+from rebuy.campaigns.programme import Programme
+from rebuy.campaigns.run_folder import RunRecord, assignment_options, read_assignment, read_scores
 from rebuy.cohorts.window import Window
 from rebuy.evaluation.auc import Auc
 from rebuy.evaluation.metrics import figures
@@ -17,23 +19,39 @@ from rebuy.reading.events import DAY, IS_PURCHASE, PAIR, Events
 from rebuy.support.errors import InputError
 
 SMALL_GROUP, FEW_REPEATERS = 100, 10
-_QUIET_DAYS = 7  # a shop may really have had no order for this long
 
 
-def outcome(run_dir: str | os.PathLike[str], events: Events, sent: date | str | None = None) -> dict[str, Any]:
-    """Judge a run, and its campaign if it has one, on a later log. Returns what `rebuy outcome --json` prints.
+def outcome(
+    run_dir: str | os.PathLike[str],
+    events: Events,
+    sent: date | str | None = None,
+    *,
+    cost: float | None = None,
+    margin: float | None = None,
+    effect: float = 0.02,
+) -> dict[str, Any]:
+    """Judge a run and its campaign, or a whole programme, on a later log. Returns what `rebuy outcome --json` prints.
 
     Args:
-        run_dir: The run's folder.
+        run_dir: The run's folder, or the programme's.
         events: The later log, from `read_events`.
-        sent: The day the campaign went out; by default the day after the scored log ended. The effect is counted from
-            then to the end of the horizon, or for one whole horizon if less than a third of it was left.
+        sent: The day the campaign went out; by default that given to `target`, or the day after the scored log ended.
+            The effect is counted from then to the end of the horizon, or for a whole one if under a third was left.
+        cost: For a programme's profit, a coupon's cost. By default the last that was given to `target`.
+        margin: Likewise, the profit on an order before the coupon.
+        effect: For a programme, the effect for which to work out the weeks still needed.
 
     >>> rebuy.outcome("november", rebuy.read_events("later-orders.csv"))["horizon_open"]
     False
     """
     folder = Path(run_dir)
-    record, scores, assigned = RunRecord.read(folder), read_scores(folder), read_assignment(folder)
+    if Programme.is_in(folder):
+        if sent is not None:
+            raise InputError("A programme has recorded the day of each send. Leave --sent out.")
+        return pooled(Programme.read(folder), events, cost, margin, effect)
+    record, assigned, notes = RunRecord.read(folder), read_assignment(folder), list[str]()
+    scores, sent = _scores(folder, assigned, notes), sent or assignment_options(folder).get("sent")
+    pairs = pl.concat([scores.select(PAIR), assigned.select(PAIR)])
     horizon = Window.ending(record.window.end + timedelta(record.horizon), record.horizon)
     period = _period(record, horizon, sent) if len(assigned) else horizon
     if events.last_day < period.start or events.first_day > period.end:
@@ -41,21 +59,21 @@ def outcome(run_dir: str | os.PathLike[str], events: Events, sent: date | str | 
             f"This log runs from {events.first_day} to {events.last_day}, but the outcome lies in {period}. "
             "Export the orders of those days, or check --sent."
         )
-    if "merchant_id" not in events.account.files[0].columns and scores["merchant_id"].n_unique() > 1:
+    if "merchant_id" not in events.account.files[0].columns and pairs["merchant_id"].n_unique() > 1:
         raise InputError("The run had merchants, but this log has none. Name them with --column merchant_id=HEADER.")
     later = pl.concat(
         events.log.map(
-            lambda rows: rows.filter(IS_PURCHASE).join(scores, on=PAIR, how="semi").select(*PAIR, "amount", day=DAY)
+            lambda rows: rows.filter(IS_PURCHASE).join(pairs, on=PAIR, how="semi").select(*PAIR, "amount", day=DAY)
         )
     )
 
-    notes, is_open = [], events.last_day < period.end
+    is_open = events.last_day < period.end
     if is_open:
         notes.append(
             f"The horizon is still open: the log ends on {events.last_day}, and the horizon on {period.end}. "
             "Rates will rise."
         )
-    if (events.first_day - min(period.start, record.log_end + timedelta(1))).days > _QUIET_DAYS:
+    if (events.first_day - min(period.start, record.log_end + timedelta(1))).days > QUIET_DAYS:
         notes.append(f"The log starts only on {events.first_day}, so earlier repeats are missing.")
     if later.is_empty():
         notes.append("No scored buyer is in this log. Check that it writes buyers as the first log did.")
@@ -75,6 +93,20 @@ def outcome(run_dir: str | os.PathLike[str], events: Events, sent: date | str | 
         **_effects(_with_returns(assigned, later, period), events.log.has("amount"), notes),
         "notes": notes,
     }
+
+
+def _scores(folder: Path, assigned: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """They judge the ranking only. A campaign's effect rests on its assignment, whatever has become of them."""
+    try:
+        scores = read_scores(folder)
+    except InputError:
+        if assigned.is_empty():
+            raise
+        scores = assigned.clear().select(*PAIR, probability=pl.lit(0.0), returned=pl.lit(0))
+    if len(assigned.join(scores, on=PAIR, how="anti")):
+        notes.append("scores.csv has changed since the list was made, so the ranking is not judged. The effect holds.")
+        return scores.clear()
+    return scores
 
 
 def _period(record: RunRecord, horizon: Window, sent: date | str | None) -> Window:

@@ -2,19 +2,35 @@
 
 import math
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from rebuy.campaigns.choosing import FACTS, ORDERS, eligible, in_order, with_facts, with_random_share
 from rebuy.campaigns.economics import Economics, economics, smallest_detectable_effect
-from rebuy.campaigns.run_folder import RunRecord, read_scores, refuse_to_lose_assignment, write_assignment
-from rebuy.reading.events import PAIR
-from rebuy.support.errors import InputError, listing
+from rebuy.campaigns.lists import EMAIL_HEADERS, as_list, with_people
+from rebuy.campaigns.programme import Programme
+from rebuy.campaigns.run_folder import (
+    RUN,
+    RunRecord,
+    archive_assignment,
+    read_assignment,
+    read_scores,
+    write_assignment,
+)
+from rebuy.cohorts.window import DayLike, parse_day
+from rebuy.support.errors import InputError, listing, require_choice
 from rebuy.support.outputs import updating
 from rebuy.support.progress import logger
 from rebuy.support.spreadsheets import write_for_spreadsheet
+
+USUAL_HOLDOUT, MOST_REST = 0.2, 3650
+Folder = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -38,16 +54,23 @@ def target(
     margin: float | None = None,
     uplift: float = 0.02,
     merchant: str | None = None,
-    holdout: float = 0.2,
+    holdout: float = USUAL_HOLDOUT,
     seed: int = 0,
     include_returned: bool = False,
     force: bool = False,
+    programme: Folder | None = None,
+    sent: DayLike | None = None,
+    rest: int | None = None,
+    by: str = "likely",
+    stage: str | Sequence[str] | None = None,
+    explore: float = 0.0,
+    format: str | None = None,
 ) -> Campaign:
     """Write `contact.csv`, `holdout.csv` and `assignment.json` into a run's folder. Each buyer appears once.
 
     Args:
         run_dir: The run's folder.
-        top: How many of the likeliest buyers to take, holdout included.
+        top: How many buyers to take, holdout included.
         budget: Or what there is to spend; it buys `budget / cost` contacts, and the holdout comes on top.
         cost: A coupon's cost.
         margin: The profit on a repeat, before the coupon.
@@ -56,7 +79,14 @@ def target(
         holdout: The share left uncontacted, drawn at random.
         seed: Fixes that draw.
         include_returned: Keep pairs that have already come back.
-        force: Replace an earlier assignment.
+        force: Archive and replace an earlier assignment.
+        programme: A folder that keeps one holdout across all sends. Its first send fixes `holdout` and `seed`.
+        sent: The day on which the list goes out. By default the day after the scored log ends.
+        rest: Days for which a programme does not choose a buyer again. By default the horizon.
+        by: Who comes first: `likely`, `unlikely`, `revenue`, `risk` or `uplift`.
+        stage: Only customers at these stages of a forecast.
+        explore: The share that is drawn at random from all who are eligible, so that uplift can be learnt.
+        format: `klaviyo` or `mailchimp`, for lists that are ready to upload.
 
     >>> campaign = rebuy.target("november", top=50)
     >>> len(campaign.contact), len(campaign.holdout)
@@ -64,38 +94,136 @@ def target(
     """
     options = {name: value for name, value in locals().items() if name not in ("run_dir", "force")}
     wanted, folder = _pool_size(top, budget, cost, margin, uplift, holdout), Path(run_dir)
+    _check(by, format, explore, rest, programme, folder)
     RunRecord.read(folder)  # before the lock, which would create a mistyped folder
-    with updating(folder) as staging:
-        refuse_to_lose_assignment(folder, force)
+    # Both folders are written aside before either is replaced.
+    with updating(folder) as staging, updating(Path(programme)) if programme else nullcontext() as programme_staging:
+        archive_assignment(folder, staging, force)
         record = RunRecord.read(folder)
-        eligible, left_out = _eligible(read_scores(folder), record, merchant, include_returned)
-        if len(eligible) < wanted:
-            logger.warning(f"Only {len(eligible):,} buyers are eligible, so all of them are taken.")
-        if record.verdict == "unclear":
-            logger.warning(
-                "This run's ranking could not be told from chance, so the list may be no better than a random one."
+        day = max(record.log_end, record.window.end) + timedelta(1) if sent is None else parse_day(sent, "--sent")
+        if day <= record.window.end:
+            raise InputError(
+                f"--sent {day} is not after {record.window.end}, which the scores know of. Give a later day."
             )
-        assigned = draw_holdout(eligible.head(wanted), holdout, seed)
-        contact, held = (
-            assigned.filter(group=name).select(*PAIR, "probability", "rank") for name in ("contact", "holdout")
+        run = f"{record.window}, {record.horizon} days, log to {record.log_end}"
+        options |= {"sent": str(day) if sent or programme else None, "stage": _as_list(stage)}
+        scores = with_facts(read_scores(folder), record.window.end)
+        rules = {"already returned": pl.col("returned").eq_missing(1) & (not include_returned)}
+        if format:
+            scores = with_people(scores, folder)
+            rules["without an email"] = pl.col("email").is_null()
+            rules["with another buyer's email"] = pl.col("buyer_id") != pl.col("buyer_id").min().over("email")
+        if programme:
+            standing = _programme(Path(programme), record, holdout, seed).before(day, run, force)
+            wanted = _pool_size(top, budget, cost, margin, uplift, standing.holdout)
+            resting = standing.resting(day, standing.horizon if rest is None else rest)
+            rules["resting after an earlier send"] = pl.col("buyer_id").is_in(resting)
+            if by == "uplift":
+                scores = _with_uplift(scores, Path(programme), cost, margin)
+
+        everyone, left_out = eligible(in_order(scores, by, record.horizon), record, merchant, options["stage"], rules)
+        ranked = everyone.drop_nulls("uplift") if by == "uplift" else everyone
+        if len(ranked) < len(everyone):
+            left_out["unlike those tested, or not expected to gain enough"] = len(everyone) - len(ranked)
+        queue = with_random_share(ranked, everyone, wanted, explore, seed + day.toordinal())
+        if 0 < len(queue) < wanted:
+            logger.warning(f"Only {len(queue):,} buyers are eligible, so all of them are taken.")
+        if programme_staging:
+            queue = queue.with_columns(standing.sides(queue["buyer_id"]))
+            is_paid_for = (pl.col("group") == "contact").cum_sum() <= _contacts(budget or 0, cost or 1)
+            chosen = queue.head(wanted) if budget is None else queue.filter(is_paid_for)
+            standing.with_send(chosen, day, run, options).write(programme_staging)
+        else:
+            chosen = draw_holdout(queue.head(wanted), holdout, seed)
+        _warn(record, read_assignment(folder) if force else None, chosen, cost, margin)
+        contact, held = (chosen.filter(group=name) for name in ("contact", "holdout"))
+        lists = as_list(contact, format, day), as_list(held, format, day)
+        for rows, name in zip(lists, ("contact.csv", "holdout.csv"), strict=True):
+            write_for_spreadsheet(rows, staging / name)
+        write_assignment(staging, chosen, options)
+    anyway = float(contact["probability"].sum())
+    rate = anyway / max(len(contact), 1)
+    money = None if cost is None or margin is None else economics(len(contact), rate, cost, margin, uplift)
+    return Campaign(*lists, left_out, anyway, smallest_detectable_effect(rate, len(contact), len(held)), money)
+
+
+def _check(by: str, form: str | None, explore: float, rest: int | None, programme: Folder | None, folder: Path) -> None:
+    require_choice("--by", by, ORDERS)
+    if form is not None:
+        require_choice("--format", form, EMAIL_HEADERS)
+    if not 0 <= explore <= 1:
+        raise InputError(f"--explore is {explore}. Give a fraction from 0 to 1, such as 0.2.")
+    if rest is not None and not 0 <= rest <= MOST_REST:
+        raise InputError(f"--rest is {rest}. Give a number of days from 0 to {MOST_REST}.")
+    if not programme and (by == "uplift" or rest is not None):
+        raise InputError("--rest and --by uplift draw on earlier sends. Add --programme DIR.")
+    if programme and ((Path(programme) / RUN).exists() or Path(programme).resolve() == folder.resolve()):
+        raise InputError(
+            f"{programme} is a run's folder, which the next run replaces. Give --programme a folder of its own."
         )
-        write_for_spreadsheet(contact, staging / "contact.csv")
-        write_for_spreadsheet(held, staging / "holdout.csv")
-        write_assignment(staging, assigned, options)
+
+
+def _programme(folder: Path, record: RunRecord, holdout: float, seed: int) -> Programme:
+    if not Programme.is_in(folder):
+        if not holdout:
+            raise InputError("A programme measures its effect against a holdout. Give a --holdout above 0.")
+        return Programme(holdout, seed, record.horizon, record.read_options)
+    programme = Programme.read(folder)
+    if holdout not in (programme.holdout, USUAL_HOLDOUT):
+        raise InputError(
+            f"This programme holds out {programme.holdout:g}, and nobody changes sides. Leave --holdout out, or start "
+            "another --programme."
+        )
+    if record.horizon != programme.horizon:
+        logger.warning(f"This run looks {record.horizon} days ahead; the programme still measures {programme.horizon}.")
+    return replace(programme, read_options=record.read_options)
+
+
+def _with_uplift(scores: pl.DataFrame, programme: Path, cost: float | None, margin: float | None) -> pl.DataFrame:
+    """Empty for those unlike the buyers who were tested, and for those on whom a coupon is not expected to pay."""
+    from rebuy.campaigns.learning import load_uplift
+
+    model = load_uplift(programme)
+    if model.metrics["verdict"] != "useful":
+        logger.warning("The uplift model could not be told from random targeting, so this list may be no better.")
+    facts = scores.select(FACTS)
+    gain = np.where(model.covers(facts), model.uplift(facts), np.nan)
+    pays = gain * (margin or 1) > (scores["probability"].to_numpy() + gain) * ((cost or 0) if margin else 0)
+    return scores.with_columns(uplift=pl.Series(np.where(pays & (gain > 0), gain, np.nan), nan_to_null=True))
+
+
+def _warn(
+    record: RunRecord, replaced: pl.DataFrame | None, chosen: pl.DataFrame, cost: float | None, margin: float | None
+) -> None:
+    if record.verdict == "unclear":
+        logger.warning(
+            "This run's ranking could not be told from chance, so the list may be no better than a random one."
+        )
     if cost is not None and margin is not None and margin <= cost:
         logger.warning(
             f"--margin {margin:g} is no more than a coupon's cost. It is money earned on an order, not a share."
         )
-    anyway = float(contact["probability"].sum())
-    rate = anyway / len(contact)
-    money = None if cost is None or margin is None else economics(len(contact), rate, cost, margin, uplift)
-    return Campaign(contact, held, left_out, anyway, smallest_detectable_effect(rate, len(contact), len(held)), money)
+    if replaced is not None and len(earlier := replaced.filter(group="contact")):
+        again = chosen.join(earlier, on="buyer_id", how="semi")
+        logger.warning(
+            f"The earlier assignment is archived. If it went out, {len(earlier):,} buyers were already contacted. "
+            f"{len(again):,} of them are chosen again, {len(again.filter(group='holdout')):,} for the holdout"
+            + (f": {listing(again['buyer_id'], 5)}." if len(again) else ".")
+        )
+
+
+def _as_list(stage: str | Sequence[str] | None) -> list[str]:
+    return [stage] if isinstance(stage, str) else list(stage or ())
+
+
+def _contacts(budget: float, cost: float) -> int:
+    return math.floor(budget / cost + 1e-9)
 
 
 def draw_holdout(buyers: pl.DataFrame, share: float, seed: int) -> pl.DataFrame:
     held = min(round(share * len(buyers)), len(buyers) - 1)
     is_held = np.random.default_rng(seed).permutation(len(buyers)) < held
-    return buyers.with_columns(group=pl.Series(np.where(is_held, "holdout", "contact")))
+    return buyers.with_columns(group=pl.Series(np.where(is_held, "holdout", "contact"), dtype=pl.String))
 
 
 def _pool_size(
@@ -111,33 +239,8 @@ def _pool_size(
         return top
     if top is not None or budget is None or cost is None:
         raise InputError("Say how many to contact: either --top N, or --budget with --cost.")
-    contacts = math.floor(budget / cost + 1e-9)
+    contacts = _contacts(budget, cost)
     if not contacts:
         raise InputError(f"A budget of {budget:g} does not cover one coupon of {cost:g}. Raise --budget.")
     pool = round(contacts / (1 - holdout))
     return pool if pool - round(holdout * pool) <= contacts else pool - 1
-
-
-def _eligible(
-    scores: pl.DataFrame, record: RunRecord, merchant: str | None, include_returned: bool
-) -> tuple[pl.DataFrame, dict[str, int]]:
-    if merchant is not None:
-        if merchant not in scores["merchant_id"]:
-            known = listing(scores["merchant_id"].unique(maintain_order=True), 8)
-            raise InputError(f"No scored pair is at the merchant {merchant!r}. The merchants are: {known}.")
-        scores = scores.filter(merchant_id=merchant)
-    rules = {
-        "already returned": pl.col("returned").eq_missing(1) & (not include_returned),
-        "refused marketing": pl.col("buyer_id").is_in(record.refused_marketing),
-        "the same buyer at another merchant": ~pl.col("buyer_id").is_first_distinct(),
-    }
-    left_out = {}
-    for reason, rule in rules.items():
-        before, scores = len(scores), scores.filter(~rule)
-        if before > len(scores):
-            left_out[reason] = before - len(scores)
-    if scores.is_empty():
-        raise InputError(
-            f"Nobody is left to contact: {listing(left_out)}. --include-returned keeps those who came back."
-        )
-    return scores, left_out

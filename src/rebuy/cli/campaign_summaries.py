@@ -4,42 +4,106 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rebuy.campaigns.economics import Economics
     from rebuy.campaigns.targeting import Campaign
 
 
-def campaign_summary(campaign: "Campaign", folder: Path) -> str:
+def campaign_summary(campaign: "Campaign", folder: Path, has_own_uplift: bool, programme: Path | None) -> str:
+    left_out = [f"Left out: {count:,} {reason}." for reason, count in campaign.left_out.items()]
+    if campaign.contact.is_empty():
+        return "\n".join([*left_out, "Send none: nobody is on the list."])
     lines = [
         f"Contact {len(campaign.contact):,} buyers ({folder / 'contact.csv'}); "
         f"hold out {len(campaign.holdout):,} ({folder / 'holdout.csv'}).",
-        *(f"Left out: {count:,} {reason}." for reason, count in campaign.left_out.items()),
+        *left_out,
     ]
-    has_email = campaign.contact["buyer_id"].str.contains("@", literal=True)
+    has_email = campaign.contact.to_series().str.contains("@", literal=True)
     if has_email.any() and not has_email.all():
         lines.append(f"{(~has_email).sum():,} of the contacts have no email: their buyer_id is a phone or another id.")
-    lines.append(f"About {campaign.would_return_anyway:,.0f} contacts would return anyway, and get a coupon too.")
+    lines.append(f"About {campaign.would_return_anyway:,.0f} contacts would order anyway.")
     if money := campaign.economics:
-        for when, needed, profit in (
-            ("used", money.break_even_if_paid_when_used, money.profit_if_paid_when_used),
-            ("sent", money.break_even_if_paid_when_sent, money.profit_if_paid_when_sent),
-        ):
-            break_even = "out of reach" if needed is None else _points(needed)
-            lines.append(
-                f"If a coupon costs when it is {when}: break-even uplift {break_even}; "
-                f"expected profit {profit:,.2f} under an assumed uplift of {_points(money.assumed_uplift)}."
-            )
+        lines += _money(money, has_own_uplift)
     else:
-        lines.append("Add --cost and --margin to see the break-even uplift and the profit under an assumed one.")
+        lines.append("For a coupon, add --cost and --margin to see what it must achieve to pay.")
+    if programme:
+        return "\n".join(
+            [*lines, f"The send is recorded. To see what all sends changed: rebuy outcome {programme} LOG"]
+        )
     if effect := campaign.smallest_detectable_effect:
         lines.append(f"The smallest effect that this holdout can detect is {_points(effect)}.")
     else:
-        lines.append("This holdout is too small to detect any effect.")
+        lines.append("This holdout is too small to detect any effect. --programme pools it with later ones.")
     caveat = "Likely to return is not the same as persuadable: only the holdout can show what the campaign changes."
     return "\n".join([*lines, caveat])
 
 
+def _money(money: "Economics", has_own_uplift: bool) -> list[str]:
+    if money.break_even_if_paid_when_used is None:
+        return ["This coupon cannot pay, whatever it achieves: send none."]
+    assumed = f"an assumed uplift of {_points(money.assumed_uplift)}"
+    assumed += "" if has_own_uplift else " (rebuy's placeholder, not a measurement; give yours with --uplift)"
+    lines = [
+        f"If a coupon costs when it is {when}: break-even uplift "
+        f"{'out of reach' if needed is None else _points(needed)}; expected profit {profit:,.2f} under {assumed}."
+        for when, needed, profit in (
+            ("used", money.break_even_if_paid_when_used, money.profit_if_paid_when_used),
+            ("sent", money.break_even_if_paid_when_sent, money.profit_if_paid_when_sent),
+        )
+    ]
+    return lines + ["At that uplift the coupon loses money either way: send none."] * (
+        money.profit_if_paid_when_used < 0
+    )
+
+
+def programme_summary(found: dict[str, Any]) -> str:
+    contacted, held = (
+        f"{found[name]['repeaters']:,} of {found[name]['buyers']:,}" for name in ("contacted", "holdout")
+    )
+    lines = [
+        f"{found['sends']} send{'s' * (found['sends'] != 1)} since {found['sent']}. Within {found['horizon']} days of "
+        f"their first, {contacted} contacts ordered, and {held} in the holdout."
+    ]
+    if effect := found["effect"]:
+        low, high = (100 * found["effect_at_any_look"][end] for end in ("low", "high"))
+        lines += [
+            f"Effect, allowing for each side's scores: {_points(effect['estimate'])} "
+            f"(95% interval {100 * effect['low']:.1f} to {100 * effect['high']:.1f}).",
+            f"For weekly looks the interval is {low:.1f} to {high:.1f}. {_reading(low, high)}",
+        ]
+        for name, interval in found["incremental"].items():
+            if interval:
+                words = name.replace("_", " ").replace("if paid", "if a coupon costs")
+                lines.append(
+                    "Extra {} so far: {estimate:+,.0f} ({low:+,.0f} to {high:+,.0f}).".format(words, **interval)
+                )
+        if (needed := found["to_detect"])["more_buyers"] and low <= 0 <= high:
+            weeks = needed["more_weeks"]
+            pace = f"about {weeks:,} more weeks at this pace" if weeks else "no new ones are being chosen"
+            lines.append(
+                f"To show an effect of {_points(needed['effect'])} takes {needed['more_buyers']:,} more buyers: {pace}."
+            )
+    return "\n".join(lines + found["notes"])
+
+
+def uplift_summary(metrics: dict[str, Any], folder: Path) -> str:
+    def per_thousand(name: str) -> str:
+        return "{estimate:+,.1f} per 1,000 ({low:+,.1f} to {high:+,.1f})".format(
+            **{k: 1000 * v for k, v in metrics[name].items()}
+        )
+
+    verdict = "beats" if metrics["verdict"] == "useful" else "cannot be told from"
+    return (
+        f"{metrics['treated']:,} were treated and {metrics['untreated']:,} were not.\nEffect: "
+        f"{per_thousand('effect')}.\n"
+        f"Gain over random targeting, averaged over all budgets: {per_thousand('qini')}.\n"
+        f"The curve is {folder / 'qini.png'}.\n"
+        f"Verdict: {metrics['verdict']}. Targeting by uplift {verdict} targeting at random."
+    )
+
+
 def outcome_summary(found: dict[str, Any]) -> str:
     model = found["model"]
-    lines = [f"Of {model['pairs']:,} pairs that were not contacted, {model['repeaters']:,} returned."]
+    lines = [f"Of {model['pairs']:,} who were not contacted, {model['repeaters']:,} returned."] * bool(model["pairs"])
     if model["auc"] is not None:
         low, high = model["auc_interval"]
         lines.append(
@@ -56,7 +120,8 @@ def outcome_summary(found: dict[str, Any]) -> str:
             f"Effect: {_points(effect['estimate'])} (95% interval {low:.1f} to {high:.1f}). {_reading(low, high)}",
         ]
     if revenue := found["revenue_effect"]:
-        lines.append("Revenue per contacted buyer: {estimate:+,.2f} ({low:+,.2f} to {high:+,.2f}).".format(**revenue))
+        figures = "{estimate:+,.2f} ({low:+,.2f} to {high:+,.2f})".format(**revenue)
+        lines.append(f"Difference in revenue per buyer, contacted minus holdout: {figures}.")
     return "\n".join(lines + found["notes"])
 
 

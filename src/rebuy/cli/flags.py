@@ -38,7 +38,7 @@ Promotions = Annotated[
     Option(metavar="NAME=A..B", callback=with_configured, help="The days of a promotion, to compare. Repeatable."),
 ]
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON.")]
-Force = Annotated[bool, Option("--force", help="Replace a campaign's assignment in the folder.")]
+Force = Annotated[bool, Option("--force", help="Archive and replace a campaign's assignment in the folder.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes every random choice.")]
 _PASSED_ON = ("timezone", "date_order", "decimal", "memory", "encoding", "last_day", "strict", "query", "from_table")
 

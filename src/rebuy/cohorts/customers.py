@@ -18,6 +18,7 @@ from rebuy.reading.events import DAY, IS_PURCHASE, PAIR
 from rebuy.support.errors import InputError
 
 WHO = ("all", "new")
+STAGES = ("new", "active", "at risk", "lapsed")
 FEWEST_SNAPSHOTS, MOST_SNAPSHOTS = 8, 20
 EVENTS_TIMES_SNAPSHOTS = 5_000_000  # what the features of all snapshots may cost
 LONGEST_REACH_DAYS = 800  # two of each season

@@ -4,10 +4,10 @@ from typing import Self
 
 import numpy as np
 
+from rebuy.cohorts.customers import STAGES
 from rebuy.models.store import Part
 from rebuy.support.arrays import Array
 
-STAGES = ("new", "active", "at risk", "lapsed")
 OVERDUE_GAPS = 2.0
 LAPSED_SHARE = 0.3  # of the average chance of those who are not overdue
 AGE_EDGES = 4 * 2 ** np.arange(9)  # days since the first order

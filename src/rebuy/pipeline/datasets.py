@@ -1,4 +1,4 @@
-"""What `compare` runs on: a log's examples, or any table with a label."""
+"""What `compare` and `uplift` run on: a log's examples, or any table with a label."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +18,7 @@ from rebuy.reading.ids import parse_ids
 from rebuy.reading.log import one_table
 from rebuy.reading.options import ReadOptions
 from rebuy.reading.sidecars import numbers_or_text, parse_labels
+from rebuy.reading.table import Table
 from rebuy.support.errors import InputError, listing
 
 
@@ -31,13 +32,7 @@ def from_table(
 ) -> Examples:
     """Every column but the label, the group and the ignored ones is a feature. Rows without a label are passed over."""
     named = [label, *filter(None, [group]), *ignore]
-    table = one_table(given, "the table", ReadOptions({name: name for name in named}))
-    if absent := [name for name in named if name not in table.columns]:
-        raise InputError(
-            f"{table.name} has no column {listing(absent)}. Check --label, --group and --ignore against its columns: "
-            f"{listing(table.columns)}."
-        )
-    rows = table.whole_and_intact()
+    table, rows = _table_with(given, named, "--label, --group")
     labels = parse_labels(rows[label], table.name)
     rows, y = rows.filter(labels.is_not_null()), labels.drop_nulls().to_numpy()
     features = [numbers_or_text(column, table.name, decimal) for column in rows if column.name not in named]
@@ -48,3 +43,26 @@ def from_table(
     )
     X = np.asfortranarray(as_numbers(pl.DataFrame(features), {}, fitting=True))
     return Examples(X, [column.name for column in features], Outcomes.of_labels(y, groups), len(features))
+
+
+def experiment(
+    given: Any, treatment: str, outcome: str, ignore: Sequence[str], decimal: str | None
+) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+    """The features, the outcome and the treatment. Every column that is not named is a feature."""
+    table, rows = _table_with(given, named := [treatment, outcome, *ignore], "--treatment, --outcome")
+    features = [numbers_or_text(column, table.name, decimal) for column in rows if column.name not in named]
+    if not features:
+        raise InputError(f"{table.name} has no column left to learn from. Add what was known before the treatment.")
+    y = numbers_or_text(rows[outcome], table.name, decimal)
+    y = y if y.dtype.is_numeric() else parse_labels(y, table.name)
+    return pl.DataFrame(features), y, parse_labels(rows[treatment], table.name)
+
+
+def _table_with(given: Any, named: Sequence[str], flags: str) -> tuple[Table, pl.DataFrame]:
+    table = one_table(given, "the table", ReadOptions({name: name for name in named}))
+    if absent := [name for name in named if name not in table.columns]:
+        raise InputError(
+            f"{table.name} has no column {listing(absent)}. Check {flags} and --ignore against its columns: "
+            f"{listing(table.columns)}."
+        )
+    return table, table.whole_and_intact()

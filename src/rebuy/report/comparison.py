@@ -1,4 +1,4 @@
-"""The charts of comparisons and backtests."""
+"""The charts of comparisons, backtests and uplift."""
 
 import polars as pl
 
@@ -34,6 +34,15 @@ def backtest_chart(table: pl.DataFrame) -> bytes:
         axes.set(xlabel="Trained on what was known on", ylabel="AUC on what followed")
         axes.tick_params("x", rotation=30)
         axes.legend()
+        return rendered(axes, "png")
+
+
+def qini_chart(curve: pl.DataFrame) -> bytes:
+    with chart(7, 4) as axes:
+        axes.plot(100 * curve["share"], 1000 * curve["estimate"], color=ACCENT)
+        axes.fill_between(100 * curve["share"], 1000 * curve["low"], 1000 * curve["high"], color=ACCENT, alpha=0.15)
+        axes.axhline(0, color=GREY, linestyle=":")
+        axes.set(xlabel="Percent contacted, the highest uplift first", ylabel="Gain over random, per 1,000")
         return rendered(axes, "png")
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from rebuy.cohorts.customers import STAGES
 from rebuy.evaluation.records import Metrics
-from rebuy.forecasting.norms import STAGES
 from rebuy.reading.events import PAIR
 from rebuy.report import charts
 from rebuy.report.page import render

@@ -18,7 +18,7 @@ from rebuy.support.errors import InputError
 FIRST_ITEM, FIRST_MONTH, PROMOTION, MERCHANT = BUILT_IN = ("first-item", "first-month", "promotion", "merchant")
 COLUMNS = ("segment", "new_buyers", "repeat_rate", "low", "high", "revenue_per_buyer")
 OTHER_DAYS = "other days"
-SETTLING_DAYS, SETTLING_SHARE = 90, 0.25
+SETTLING_DAYS, SETTLING_SHARE = 180, 0.25
 
 
 def settled_from(history: History) -> tuple[date, str]:

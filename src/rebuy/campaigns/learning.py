@@ -1,0 +1,47 @@
+"""Learning uplift from a programme, and keeping the model in its folder for later sends."""
+
+from pathlib import Path
+from zipfile import BadZipFile
+
+import polars as pl
+
+from rebuy.campaigns.choosing import FACTS
+from rebuy.campaigns.pooling import what_followed
+from rebuy.campaigns.programme import Programme
+from rebuy.campaigns.run_folder import FORMAT_VERSION, damaged, read_json
+from rebuy.cohorts.window import add_days
+from rebuy.models.store import checksums, read_state, verify, write_state
+from rebuy.models.uplift import UpliftModel
+from rebuy.reading.events import Events
+from rebuy.support.errors import InputError
+from rebuy.support.outputs import write_json
+
+MODEL, STATE = "uplift-model", "state.json"
+
+
+def experiment_of(programme: Programme, events: Events) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+    """What was known before each buyer's first send, whether they ordered within the horizon, and their side."""
+    firsts = what_followed(programme, events).filter("is_first")
+    closed = firsts.filter(pl.col("days") >= programme.horizon)
+    if closed.is_empty():
+        day = add_days(firsts["sent"][0], programme.horizon - 1)
+        raise InputError(f"No send has had its {programme.horizon} days yet. Try again with orders up to {day}.")
+    return closed.select(FACTS), closed["came"], closed["group"] == "contact"
+
+
+def save_uplift(model: UpliftModel, programme: Path) -> None:
+    (folder := programme / MODEL).mkdir()
+    state = write_state(model, folder)
+    write_json(folder / STATE, {"format_version": FORMAT_VERSION, "state": state, "files": checksums(folder)})
+
+
+def load_uplift(programme: Path) -> UpliftModel:
+    if not (folder := programme / MODEL).exists():
+        raise InputError(f"{programme} has no uplift model yet. Make one with: rebuy uplift {programme} LOG")
+    saved = read_json(folder / STATE)
+    try:
+        verify(folder, saved["files"])
+        model: UpliftModel = read_state(saved["state"], folder)
+    except (OSError, KeyError, ValueError, BadZipFile) as error:
+        raise damaged(folder, error) from None
+    return model

@@ -1,0 +1,140 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from logs import random_log, read_csv, rebuy, snapshot
+from programmes import START, simulate, write_run
+
+from rebuy import InputError, UpliftModel, outcome, read_events, target
+from rebuy.campaigns.programme import Programme
+from rebuy.support.outputs import updating
+
+
+def test_nobody_changes_sides_and_both_sides_rest_alike():
+    log, truth, (found,) = simulate(".", 0, lambda chance: 0 * chance + 0.2, weeks=5, cost=1, margin=6)
+    choices = Programme.read(Path("programme")).choices.with_columns(gap=pl.col("sent").diff().over("buyer_id"))
+    assert choices.group_by("buyer_id").agg(pl.n_unique("group"))["group"].max() == 1
+    assert choices.group_by("group").agg(pl.col("gap").min().dt.total_days())["gap"].to_list() == [14, 14]
+    firsts = choices.unique("buyer_id", keep="first").join(log, on="buyer_id", how="left")
+    came = firsts.group_by("group", "buyer_id").agg(((pl.col("time") - pl.col("sent")).dt.total_days() == 6).any())
+    rates = dict(came.group_by("group").agg(pl.mean("time")).iter_rows())
+    assert found["unadjusted_effect"]["estimate"] == pytest.approx(rates["contact"] - rates["holdout"])
+    assert 0 < found["effect"]["low"] < truth < found["effect"]["high"] < found["effect_at_any_look"]["high"]
+    extra, coupons = found["incremental"], len(choices.filter(group="contact"))
+    assert extra["orders"]["low"] < 0.2 * coupons < extra["orders"]["high"]
+    assert extra["profit_if_paid_when_sent"]["estimate"] == pytest.approx(6 * extra["orders"]["estimate"] - coupons)
+    log.write_csv("log.csv")
+    assert "weekly looks" in rebuy("outcome", "programme", "log.csv").stdout
+    small, large = (outcome("programme", read_events(log), effect=size)["to_detect"] for size in (0.02, 0.5))
+    assert small["more_weeks"] > 100 and large["more_weeks"] == 0
+
+
+def test_a_programme_stays_whole(monkeypatch):
+    run = write_run(Path("run"), [f"b{n}" for n in range(500)], np.linspace(0.1, 0.6, 500), START)
+    assert len(target(run, budget=50, cost=1, holdout=0.5, programme="programme").contact) == 50
+    before = snapshot(Path("programme"))
+    for flags, message in (([], "--force"), (["--sent", "2024-01-20", "--holdout", 0.3], "changes sides")):
+        assert message in rebuy("target", run, "--top", 9, "--programme", "programme", *flags, status=2).stderr
+    with updating(Path("programme")), pytest.raises(InputError, match="Another rebuy"):
+        target(run, top=9, programme="programme", sent="2024-01-20")
+    with monkeypatch.context() as patched:
+        patched.setattr("rebuy.campaigns.targeting.write_assignment", lambda *_: Path("/dev/full").write_text("x"))
+        assert (
+            "disk is full"
+            in rebuy("target", run, "--top", 9, "--programme", "programme", "--sent", "2024-01-20", status=2).stderr
+        )
+    assert snapshot(Path("programme")) == before
+    said = rebuy("target", run, "--top", 30, "--programme", "programme", "--force").stderr
+    assert "50 buyers were already contacted" in said and (run / "assignment-replaced-1.json").exists()
+    assert len(Programme.read(Path("programme")).standing) == 30
+
+
+def test_an_outcome_rests_on_the_assignment_alone(finished_run, log_file):
+    out, events = Path(shutil.copytree(finished_run, "out")), read_events(log_file)
+    target(out, top=60, include_returned=True, sent="2024-06-03")
+    expected = outcome(out, events)
+    read_csv(out / "scores.csv").tail(5).write_csv(out / "scores.csv")
+    for _ in ("cut", "gone"):
+        found = outcome(out, events)
+        assert found["effect"] == expected["effect"] and found["contacted"]["repeaters"] > 5
+        assert found["model"]["auc"] is None and "scores.csv has changed" in found["notes"][0]
+        (out / "scores.csv").unlink(missing_ok=True)
+    assert "Difference in revenue" in rebuy("outcome", out, log_file).stdout
+
+
+def test_lists_are_ordered_as_asked_and_ready_to_upload():
+    log = random_log(merchants=1, rows=2500, actions=["purchase"]).drop("merchant_id")
+    email = pl.when(pl.col("buyer_id") != "b7").then(pl.col("buyer_id") + "@Shop.org")
+    log.with_columns(
+        email.alias("Email"), pl.lit("=Ann").alias("First name"), title="Tea " + pl.col("item_id")
+    ).write_csv("log.csv")
+    rebuy("forecast", "log.csv", "--horizon", 30, "--out", "week")
+    scores = pl.read_csv("week/scores.csv")
+    assert not any(
+        b"shop.org" in content or b"Ann" in content
+        for content in snapshot(Path("week/model")).values()
+        if content[:1] == b"{"
+    )
+    for by, column, is_falling in (("unlikely", "probability", False), ("revenue", "expected_revenue", True)):
+        chosen = target("week", top=20, by=by, holdout=0, force=True).contact
+        assert chosen["buyer_id"].to_list() == scores.sort(column, descending=is_falling)["buyer_id"][:20].to_list()
+    chosen = target("week", top=20, by="risk", stage="at-risk", force=True).contact.join(scores, on="buyer_id")
+    assert (
+        set(chosen["stage"]) == {"at risk"}
+        and chosen["revenue"].mean() > scores.filter(stage="at risk")["revenue"].mean()
+    )
+    assert 5 <= (target("week", top=20, explore=0.5, holdout=0, force=True).contact["rank"] > 20).sum() <= 10
+    for tool, header in (("klaviyo", "Email"), ("mailchimp", "Email Address")):
+        said = rebuy("target", "week", "--top", 999, "--format", tool, "--sent", "2024-07-22", "--force").stderr
+        first = read_csv("week/contact.csv").row(0, named=True)
+        assert next(iter(first)) == header and first[header].endswith("@shop.org") and "1 without an email" in said
+        assert [first[name] for name in ("First Name", "Likelihood", "Send Date")] == ["'=Ann", "High", "2024-07-22"]
+        assert first["Product"].startswith("Tea") and first["Chance Percent"].isdigit()
+    money = ["target", "week", "--top", 20, "--force", "--cost", 5, "--margin"]
+    assert "send none" in rebuy(*money, 5).stderr
+    assert all("placeholder" in line for line in rebuy(*money, 500).stderr.splitlines() if "profit" in line)
+    Path("week/people.parquet").unlink()
+    assert (
+        "--format needs emails"
+        in rebuy("target", "week", "--top", 9, "--format", "klaviyo", "--force", status=2).stderr
+    )
+
+
+def test_uplift_is_learnt_from_a_programme_and_targets_the_persuadable():
+    log = simulate(".", 0, lambda chance: 0.5 * (chance < 0.1), weeks=2, buyers=5000, top=2000, explore=1, holdout=0.5)[
+        0
+    ]
+    log.write_csv("log.csv")
+    run = write_run(Path("next"), [f"n{n}" for n in range(500)], np.linspace(0.001, 0.99, 500), log["time"].max())
+    with pytest.raises(InputError, match="no uplift model"):
+        target(run, top=50, by="uplift", programme="programme")
+    assert json.loads(rebuy("uplift", "programme", "log.csv", "--json").stdout)["verdict"] == "useful"
+    assert (
+        "Send none"
+        in rebuy(
+            "target", run, "--top", 50, "--by", "uplift", "--programme", "programme", "--cost", 9, "--margin", 10
+        ).stderr
+    )
+    chosen = target(run, top=50, by="uplift", programme="programme", force=True).contact["probability"]
+    assert 1 / 15 <= chosen.min() < chosen.max() < 0.2  # nobody in the experiment had a lower score
+
+
+def test_uplift_on_a_table_with_text_and_gaps(caplog):
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame(
+        {"age": rng.normal(size=6000), "plan": rng.choice(["a", "b", "c"], 6000), "gaps": [None, 1.0] * 3000}
+    )
+    treated, gain = rng.integers(2, size=6000), 0.4 * (X["age"].abs() > 1).to_numpy()
+    y = rng.random(6000) < 0.2 + treated * gain
+    model = UpliftModel().fit(X, y, treated)
+    assert model.metrics["verdict"] == "useful" and np.corrcoef(model.predict(X), gain)[0, 1] > 0.9
+    assert UpliftModel().fit(X.to_pandas(), 30.5 * y, treated).metrics["verdict"] == "useful"
+    assert UpliftModel().fit(X, y, rng.permutation(treated)).metrics["verdict"] == "unclear" and not caplog.text
+    far = X.head(2).with_columns(age=pl.Series([99.0, X["age"].max()]), plan=pl.lit("a"), gaps=1.0)
+    assert model.covers(far).tolist() == [False, True] and np.ptp(model.predict(far)) == 0
+    X.with_columns(y=y, sent=X["age"] + treated > 0.5).write_csv("table.csv")
+    result = rebuy("uplift", "--table", "table.csv", "--treatment", "sent", "--outcome", "y")
+    assert "differ most in age" in result.stderr and "unclear" in result.stdout
