@@ -60,3 +60,11 @@ def test_past_the_deadline_the_recipe_gives_a_model_from_one_cohort_and_says_so(
     assert (metrics["model"], metrics["training"]["cohorts"]) == ("xgboost", 1)
     assert (manifest["options"]["top_k"], manifest["options"]["params"]["n_estimators"]) == (1000, 1200)
     assert "examples are used" in said and "past the time limit" in said
+
+
+def test_a_containers_limit_is_the_default_memory(monkeypatch):
+    monkeypatch.setattr("rebuy.support.units.CONTAINER_LIMITS", [limit := Path("memory.max")])
+    machine = parse_memory(None)
+    for text, expected in (("max", machine), (2**63, machine), (GB, GB)):
+        limit.write_text(f"{text}\n")
+        assert parse_memory(None) == expected

@@ -12,6 +12,7 @@ import pytest
 from logs import rebuy
 
 import rebuy as package
+from rebuy.cli import app
 from rebuy.simulation.shops import simulate_shops
 
 pytestmark = pytest.mark.usefixtures("ten_cohorts")
@@ -66,3 +67,9 @@ def test_docstrings_list_their_arguments_and_their_examples_run():
         )
         failed, tried = doctest.DocTestRunner().run(test)
         assert tried and not failed, name
+
+
+def test_the_help_and_the_manual_list_every_command():
+    page, shown = (ROOT / "docs/command-line.md").read_text(), rebuy("--help").stdout
+    for each in app.registered_commands:
+        assert f"\n  {each.name} " in shown and f"`{each.name} " in page

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -133,3 +134,41 @@ def test_an_interrupt_that_a_library_swallows_still_stops_the_run(out, finished_
     monkeypatch.setattr("rebuy.pipeline.run.write_model", swallowing)
     assert "Interrupted" in rebuy("run", log_file, *QUICK, "--out", out, status=130).stderr
     assert snapshot(out) == snapshot(finished_run)
+
+
+def open_in_excel(monkeypatch, name, after=0):
+    """As on Windows, from the file's `after`th move on."""
+    replace, moves = Path.replace, count()
+
+    def refusing(path, target):
+        if target.name == name and next(moves) >= after:
+            raise PermissionError(errno.EACCES, "Access is denied", str(path), None, str(target))
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "ranking.csv"])
+def test_a_result_that_is_open_elsewhere_is_named_and_nothing_changes(out, finished_run, log_file, monkeypatch, name):
+    open_in_excel(monkeypatch, name)
+    assert f"{name} cannot be replaced" in rebuy("run", log_file, *QUICK, "--out", out, status=2).stderr
+    assert snapshot(out) == snapshot(finished_run)
+
+
+def test_a_programme_records_no_send_whose_list_cannot_be_written(out, monkeypatch):
+    flags = "--top", 5, "--include-returned", "--programme", "weekly"
+    rebuy("target", out, *flags)
+    before = snapshot(Path())
+    open_in_excel(monkeypatch, "contact.csv")
+    assert "contact.csv cannot be replaced" in rebuy("target", out, *flags, "--sent", "2025-01-01", status=2).stderr
+    assert snapshot(Path()) == before
+
+
+def test_a_result_opened_during_the_moves_is_finished_later(out, log_file, monkeypatch):
+    with monkeypatch.context() as patched:
+        open_in_excel(patched, "ranking.csv", after=1)
+        said = rebuy("run", log_file, *QUICK, "--out", out, status=2).stderr
+    assert "only partly in place" in said and "unchanged" not in said
+    rebuy("target", out, "--top", 5)
+    assert json.loads((out / "metrics.json").read_text())["model"] == "logistic"
+    assert not list(out.glob(".rebuy*"))

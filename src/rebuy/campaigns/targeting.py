@@ -1,21 +1,20 @@
 """Choosing whom to contact, and whom to hold out so that the effect can be measured."""
 
-import math
-import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from rebuy.campaigns.choosing import FACTS, ORDERS, eligible, in_order, with_facts, with_random_share
+from rebuy.campaigns.choosing import FACTS, eligible, in_order, with_facts, with_random_share
 from rebuy.campaigns.economics import Economics, economics, smallest_detectable_effect
-from rebuy.campaigns.lists import EMAIL_HEADERS, as_list, with_people
+from rebuy.campaigns.lists import as_list, with_people
 from rebuy.campaigns.programme import Programme
+from rebuy.campaigns.request import Folder, Request
 from rebuy.campaigns.run_folder import (
+    CAMPAIGN_FILES,
     RUN,
     RunRecord,
     archive_assignment,
@@ -23,14 +22,13 @@ from rebuy.campaigns.run_folder import (
     read_scores,
     write_assignment,
 )
-from rebuy.cohorts.window import DayLike, parse_day
-from rebuy.support.errors import InputError, listing, require_choice
+from rebuy.cohorts.window import DayLike
+from rebuy.support.errors import InputError, listing
 from rebuy.support.outputs import updating
 from rebuy.support.progress import logger
 from rebuy.support.spreadsheets import write_for_spreadsheet
 
-USUAL_HOLDOUT, MOST_REST = 0.2, 3650
-Folder = str | os.PathLike[str]
+USUAL_HOLDOUT = 0.2
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Campaign:
 
 
 def target(
-    run_dir: str | os.PathLike[str],
+    run_dir: Folder,
     *,
     top: int | None = None,
     budget: float | None = None,
@@ -92,48 +90,33 @@ def target(
     >>> len(campaign.contact), len(campaign.holdout)
     (40, 10)
     """
-    options = {name: value for name, value in locals().items() if name not in ("run_dir", "force")}
-    wanted, folder = _pool_size(top, budget, cost, margin, uplift, holdout), Path(run_dir)
-    _check(by, format, explore, rest, programme, folder)
+    asked = Request(**{name: value for name, value in locals().items() if name not in ("run_dir", "force")})
+    folder = Path(run_dir)
     RunRecord.read(folder)  # before the lock, which would create a mistyped folder
+    if programme and (Path(programme) / RUN).exists():
+        raise InputError(
+            f"{programme} is a run's folder, which the next run replaces. Give --programme a folder of its own."
+        )
     # Both folders are written aside before either is replaced.
-    with updating(folder) as staging, updating(Path(programme)) if programme else nullcontext() as programme_staging:
+    with (
+        updating(folder, CAMPAIGN_FILES) as staging,
+        updating(Path(programme)) if programme else nullcontext() as programme_staging,
+    ):
         archive_assignment(folder, staging, force)
         record = RunRecord.read(folder)
-        day = max(record.log_end, record.window.end) + timedelta(1) if sent is None else parse_day(sent, "--sent")
-        if day <= record.window.end:
-            raise InputError(
-                f"--sent {day} is not after {record.window.end}, which the scores know of. Give a later day."
-            )
-        run = f"{record.window}, {record.horizon} days, log to {record.log_end}"
-        options |= {"sent": str(day) if sent or programme else None, "stage": _as_list(stage)}
-        scores = with_facts(read_scores(folder), record.window.end)
-        rules = {"already returned": pl.col("returned").eq_missing(1) & (not include_returned)}
-        if format:
-            scores = with_people(scores, folder)
-            rules["without an email"] = pl.col("email").is_null()
-            rules["with another buyer's email"] = pl.col("buyer_id") != pl.col("buyer_id").min().over("email")
-        if programme:
+        day = asked.day(record)
+        options = vars(asked) | {"sent": str(day) if sent or programme else None, "stage": asked.stages}
+        if programme and programme_staging:
+            run = f"{record.window}, {record.horizon} days, log to {record.log_end}"
             standing = _programme(Path(programme), record, holdout, seed).before(day, run, force)
-            wanted = _pool_size(top, budget, cost, margin, uplift, standing.holdout)
             resting = standing.resting(day, standing.horizon if rest is None else rest)
-            rules["resting after an earlier send"] = pl.col("buyer_id").is_in(resting)
-            if by == "uplift":
-                scores = _with_uplift(scores, Path(programme), cost, margin)
-
-        everyone, left_out = eligible(in_order(scores, by, record.horizon), record, merchant, options["stage"], rules)
-        ranked = everyone.drop_nulls("uplift") if by == "uplift" else everyone
-        if len(ranked) < len(everyone):
-            left_out["unlike those tested, or not expected to gain enough"] = len(everyone) - len(ranked)
-        queue = with_random_share(ranked, everyone, wanted, explore, seed + day.toordinal())
-        if 0 < len(queue) < wanted:
-            logger.warning(f"Only {len(queue):,} buyers are eligible, so all of them are taken.")
-        if programme_staging:
+            queue, left_out = _queue(folder, record, asked, asked.pool_size(standing.holdout), resting)
             queue = queue.with_columns(standing.sides(queue["buyer_id"]))
-            is_paid_for = (pl.col("group") == "contact").cum_sum() <= _contacts(budget or 0, cost or 1)
-            chosen = queue.head(wanted) if budget is None else queue.filter(is_paid_for)
+            is_paid_for = (pl.col("group") == "contact").cum_sum() <= asked.paid_for
+            chosen = queue.head(top) if top else queue.filter(is_paid_for)
             standing.with_send(chosen, day, run, options).write(programme_staging)
         else:
+            queue, left_out = _queue(folder, record, asked, wanted := asked.pool_size(holdout), [])
             chosen = draw_holdout(queue.head(wanted), holdout, seed)
         _warn(record, read_assignment(folder) if force else None, chosen, cost, margin)
         contact, held = (chosen.filter(group=name) for name in ("contact", "holdout"))
@@ -147,20 +130,28 @@ def target(
     return Campaign(*lists, left_out, anyway, smallest_detectable_effect(rate, len(contact), len(held)), money)
 
 
-def _check(by: str, form: str | None, explore: float, rest: int | None, programme: Folder | None, folder: Path) -> None:
-    require_choice("--by", by, ORDERS)
-    if form is not None:
-        require_choice("--format", form, EMAIL_HEADERS)
-    if not 0 <= explore <= 1:
-        raise InputError(f"--explore is {explore}. Give a fraction from 0 to 1, such as 0.2.")
-    if rest is not None and not 0 <= rest <= MOST_REST:
-        raise InputError(f"--rest is {rest}. Give a number of days from 0 to {MOST_REST}.")
-    if not programme and (by == "uplift" or rest is not None):
-        raise InputError("--rest and --by uplift draw on earlier sends. Add --programme DIR.")
-    if programme and ((Path(programme) / RUN).exists() or Path(programme).resolve() == folder.resolve()):
-        raise InputError(
-            f"{programme} is a run's folder, which the next run replaces. Give --programme a folder of its own."
-        )
+def _queue(
+    folder: Path, record: RunRecord, asked: Request, wanted: int, resting: list[str]
+) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The eligible buyers in the order in which they are taken, and how many were left out for each reason."""
+    scores = with_facts(read_scores(folder), record.window.end)
+    rules = {"already returned": pl.col("returned").eq_missing(1) & (not asked.include_returned)}
+    if asked.format:
+        scores = with_people(scores, folder)
+        rules["without an email"] = pl.col("email").is_null()
+        rules["with another buyer's email"] = pl.col("buyer_id") != pl.col("buyer_id").min().over("email")
+    rules["resting after an earlier send"] = pl.col("buyer_id").is_in(resting)
+    if asked.programme and asked.by == "uplift":
+        scores = _with_uplift(scores, Path(asked.programme), asked.cost, asked.margin)
+    scores = in_order(scores, asked.by, record.horizon)
+    everyone, left_out = eligible(scores, record, asked.merchant, asked.stages, rules)
+    ranked = everyone.drop_nulls("uplift") if asked.by == "uplift" else everyone
+    if len(ranked) < len(everyone):
+        left_out["unlike those tested, or not expected to gain enough"] = len(everyone) - len(ranked)
+    queue = with_random_share(ranked, everyone, wanted, asked.explore, asked.seed + asked.day(record).toordinal())
+    if 0 < len(queue) < wanted:
+        logger.warning(f"Only {len(queue):,} buyers are eligible, so all of them are taken.")
+    return queue, left_out
 
 
 def _programme(folder: Path, record: RunRecord, holdout: float, seed: int) -> Programme:
@@ -212,35 +203,7 @@ def _warn(
         )
 
 
-def _as_list(stage: str | Sequence[str] | None) -> list[str]:
-    return [stage] if isinstance(stage, str) else list(stage or ())
-
-
-def _contacts(budget: float, cost: float) -> int:
-    return math.floor(budget / cost + 1e-9)
-
-
 def draw_holdout(buyers: pl.DataFrame, share: float, seed: int) -> pl.DataFrame:
     held = min(round(share * len(buyers)), len(buyers) - 1)
     is_held = np.random.default_rng(seed).permutation(len(buyers)) < held
     return buyers.with_columns(group=pl.Series(np.where(is_held, "holdout", "contact"), dtype=pl.String))
-
-
-def _pool_size(
-    top: int | None, budget: float | None, cost: float | None, margin: float | None, uplift: float, holdout: float
-) -> int:
-    for name, value in (("top", top), ("budget", budget), ("cost", cost), ("margin", margin)):
-        if value is not None and not 0 < value < 1e15:
-            raise InputError(f"--{name} is {value}. Give a number above 0.")
-    for name, share in (("holdout", holdout), ("uplift", uplift)):
-        if not 0 <= share < 1:
-            raise InputError(f"--{name} is {share}. Give a fraction from 0 to below 1, such as 0.05 for 5%.")
-    if top is not None and budget is None:
-        return top
-    if top is not None or budget is None or cost is None:
-        raise InputError("Say how many to contact: either --top N, or --budget with --cost.")
-    contacts = _contacts(budget, cost)
-    if not contacts:
-        raise InputError(f"A budget of {budget:g} does not cover one coupon of {cost:g}. Raise --budget.")
-    pool = round(contacts / (1 - holdout))
-    return pool if pool - round(holdout * pool) <= contacts else pool - 1

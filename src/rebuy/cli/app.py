@@ -6,12 +6,29 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from rebuy._version import __version__
 from rebuy.cli.config import CONFIG_FLAG
 from rebuy.cli.console import terminal
 
+SECTIONS = {
+    "Every week": ("inspect", "forecast", "target", "outcome"),
+    "Learn what works": ("demo", "segments", "run", "uplift"),
+    "In a data pipeline": ("score", "backtest", "cohort", "features"),
+    "The papers": ("compare", "reproduce", "simulate"),
+}
+
+
+class _InSections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(9), self.commands[name].help) for name in names])
+
+
 app = typer.Typer(
+    cls=_InSections,
     help="Which of your buyers will buy again, when, for how much, why, and whom to spend a budget on.",
     no_args_is_help=True,
     add_completion=False,

@@ -25,7 +25,7 @@ def backtest(
     horizon: Horizon = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where the tables and the chart go.")] = Path("rebuy-backtest"),
 ) -> None:
-    """Train as of several earlier days, judge by what followed, and print a row for each day and model."""
+    """Train as of several earlier days, and judge each model by what followed."""
     from rebuy.features.options import FeatureOptions
     from rebuy.pipeline import backtest
     from rebuy.pipeline.settings import Settings
@@ -105,7 +105,7 @@ def reproduce(
     seed: Seed = 0,
     out: Annotated[Path, Option(metavar="DIR", help="Where the tables and charts go.")] = Path("rebuy-papers"),
 ) -> None:
-    """Write the papers' tables, with the published figures beside the measured ones. Run it again to resume."""
+    """Write the papers' tables, published figures beside measured ones. It resumes."""
     from rebuy.features.options import FeatureOptions
     from rebuy.pipeline.reproduce import Reproduction
     from rebuy.pipeline.settings import Settings

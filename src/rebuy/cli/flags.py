@@ -83,7 +83,7 @@ class Reading:
     last_day: Annotated[str | None, Option(metavar="DAY", help="The last day that the export covers.")] = None
     strict: Annotated[bool, Option("--strict", help="Refuse any guess about the log.")] = False
     memory: Annotated[
-        str | None, Option(metavar="SIZE", help="Such as 4GB; it sizes the shards. Default: the machine's.")
+        str | None, Option(metavar="SIZE", help="Such as 4GB; it sizes the shards. Default: all there is.")
     ] = None
 
     def options(self) -> "ReadOptions":

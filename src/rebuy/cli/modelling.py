@@ -79,7 +79,7 @@ def run(
     out: RunFolder = DEFAULT_OUT,
     force: Force = False,
 ) -> None:
-    """Learn from a log's earlier cohorts, and score the new buyers of a window."""
+    """Score the first-time buyers of one promotion, or of any other days."""
     from rebuy.pipeline.model import RepeatBuyerModel
 
     untrained = RepeatBuyerModel(

@@ -52,7 +52,7 @@ def segments(
     horizon: Horizon = None,
     promotion: Promotions = None,
 ) -> None:
-    """Print how often new buyers came back, and what they spent, by code, channel, product, month or promotion."""
+    """Print how often new buyers came back, by code, channel, product, month or promotion."""
     from rebuy.pipeline.segmenting import segments_of
     from rebuy.report.segments import BUILT_IN
     from rebuy.support.spreadsheets import write_for_spreadsheet

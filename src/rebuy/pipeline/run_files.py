@@ -37,7 +37,7 @@ def run_folder(out: Path, force: bool) -> Iterator[Path]:
     """Lock `out`, and yield the staging folder whose files replace the earlier run's all at once."""
     if (out / "model").exists() and not (out / "model" / MANIFEST).exists() and not (out / "scores.csv").exists():
         raise InputError(f"{out / 'model'} is not rebuy's, and a run would replace it. Choose another --out.")
-    outdated = ["prediction.csv", "rejected.csv", "model", PEOPLE, CHECKPOINTS]
+    outdated = ["scores.csv", "prediction.csv", "rejected.csv", "model", PEOPLE, CHECKPOINTS]
     with updating(out, outdated) as staging:
         archive_assignment(out, staging, force)
         if (out / CAMPAIGN_FILES[0]).exists():

@@ -24,7 +24,8 @@ _OUTDATED = ".outdated.json"
 def updating(folder: Path, outdated: Iterable[str] = ()) -> Iterator[Path]:
     """Yield an empty folder whose entries replace their namesakes in `folder` on success.
 
-    `outdated` names entries to remove then, unless they were written anew. Other files are left alone.
+    `outdated` names entries to remove then, unless they were written anew. Other files are left alone. Naming a
+    result there also means that, if it is open elsewhere, the work is refused before it starts.
     """
     is_new = not folder.exists()
     try:
@@ -87,11 +88,13 @@ def _locked(folder: Path, name: str, wait: float = 0) -> Iterator[None]:
 def _staged(folder: Path, tag: str, outdated: Iterable[str]) -> Iterator[Path]:
     staging, ready = folder / (STAGING + tag), folder / (READY + tag)
     _move_into_place(ready)
+    _require_closed(folder, outdated)
     _remove(staging)
     staging.mkdir()
     try:
         yield staging
         stop_if_interrupted()
+        _require_closed(folder, [*outdated, *(entry.name for entry in staging.iterdir())])
         write_json(staging / _OUTDATED, [name for name in outdated if not (staging / name).exists()])
         staging.rename(ready)
     finally:
@@ -99,9 +102,30 @@ def _staged(folder: Path, tag: str, outdated: Iterable[str]) -> Iterator[Path]:
         _move_into_place(ready)
 
 
+def _require_closed(folder: Path, names: Iterable[str]) -> None:
+    """Windows refuses to move a file that Excel has open, even onto itself. Elsewhere that move does nothing."""
+    for path in filter(Path.is_file, (folder / name for name in names)):
+        try:
+            path.replace(path)
+        except PermissionError:
+            raise InputError(
+                f"{path} cannot be replaced: it is open in another program, or protected. Nothing was changed. Close "
+                "it, and run this command again."
+            ) from None
+
+
 def _move_into_place(ready: Path) -> None:
-    if not ready.is_dir():
-        return
+    try:
+        if ready.is_dir():
+            _move_entries(ready)
+    except PermissionError as error:
+        raise InputError(
+            f"The new results are only partly in place: {error.filename2 or error.filename} is open in another "
+            f"program, or protected. Close it; the next command on {ready.parent} moves the rest from {ready.name}."
+        ) from None
+
+
+def _move_entries(ready: Path) -> None:
     if (ready / _OUTDATED).exists():
         for name in json.loads((ready / _OUTDATED).read_text(encoding="utf-8")):
             _remove(ready.parent / Path(name).name)
