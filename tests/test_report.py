@@ -171,6 +171,6 @@ def test_the_forecasts_page_leaves_out_what_the_log_lacks_and_admits_a_better_ru
 )
 def test_the_reminder_falls_when_half_of_the_second_orders_have_come(each, expected):
     days = [(buyer, 20) for buyer in range(1000)] + [(buyer, (23, 30, 45)[buyer % 3]) for buyer in range(3 * each)]
-    log = pl.DataFrame([*days, (-1, 0), (-2, 100)], ["buyer_id", "time"], orient="row")
+    log = pl.DataFrame([*days, (-1, 0), (-2, 70)], ["buyer_id", "time"], orient="row")
     log.with_columns(time=date(2024, 1, 1) + pl.duration(days="time")).write_csv("log.csv")
     assert Story.of(History(read_events("log.csv").log), 30).reminder(30) == expected

@@ -1,5 +1,7 @@
 """The command line: a thin layer over the library. Heavy imports wait until a command runs."""
 
+import gc
+
 from rebuy.cli import campaigning, comparing, modelling, tables
 from rebuy.cli.app import app
 
@@ -7,4 +9,9 @@ __all__ = ["app", "campaigning", "comparing", "main", "modelling", "tables"]
 
 
 def main() -> None:
-    app()
+    # The libraries make many objects that live to the end. Scanning them again and again is a tenth of a short run.
+    gc.set_threshold(100_000)
+    try:
+        app()
+    finally:
+        gc.freeze()

@@ -73,12 +73,12 @@ class Outcomes:
         """Recent cohorts count for more, and a pair in several overlapping windows counts once in all."""
         age = (self.cutoff.max() - self.cutoff) / (self.cutoff.max() - self.first_day + 1)
         recency = 0.5 ** (age / HALF_LIFE)
-        return np.asarray(recency / recency.mean() * len(np.unique(self.pairs)) / len(self))
+        return np.asarray(recency / recency.mean() * _distinct(self.pairs) / len(self))
 
     @property
     def minority(self) -> int:
         """The number of distinct pairs in the rarer class."""
-        return min(len(np.unique(self.pairs[self.y == label])) for label in (0, 1))
+        return min(_distinct(self.pairs[self.y == label]) for label in (0, 1))
 
     def orders(self) -> LaterOrders:
         """These examples' orders in the days observed, with `row` as the position among them."""
@@ -109,6 +109,10 @@ class Outcomes:
     def _observed_only(self) -> Self:
         came = self.wait <= self.observed
         return replace(self, y=came.astype(np.int64), wait=np.where(came, self.wait, NEVER))
+
+
+def _distinct(codes: Array) -> int:
+    return int(np.count_nonzero(np.bincount(codes)))
 
 
 def usual_curve(horizon: int) -> Array:

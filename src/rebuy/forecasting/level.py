@@ -49,13 +49,13 @@ class Level:
     """The share of the horizon's hazard that has passed by each day, from day 0."""
 
 
-def forecast_level(log_odds: Array, outcomes: Outcomes) -> Level:
-    """`log_odds` are the examples' out-of-fold scores, on about the scale of a whole horizon."""
+def forecast_level(log_odds: Array, outcomes: Outcomes, counts: Array) -> Level:
+    """`log_odds` are out-of-fold scores, on about a whole horizon's scale. Each stands for `counts` pairs."""
     risk, horizon = np.logaddexp(0, log_odds), outcomes.horizon
     edges = stretch_edges(horizon, STRETCHES)
     today = outcomes.known_until - outcomes.first_day
     ordinary_days = np.cumsum(outcomes.daily.pace(today + horizon + 1))
-    cutoffs, starts, ends, returns, exposure = _hazard_table(risk, outcomes, edges, ordinary_days)
+    cutoffs, starts, ends, returns, exposure = _hazard_table(risk * counts, outcomes, edges, ordinary_days)
     seen = len(returns)  # the next cohort's stretches follow the observed ones
     cutoffs = np.append(cutoffs, np.full(len(edges) - 1, outcomes.known_until))
     age = (np.append(starts, edges[:-1]) + np.append(ends, edges[1:])) / 2
@@ -86,7 +86,8 @@ def forecast_level(log_odds: Array, outcomes: Outcomes) -> Level:
     deviation = np.sqrt(np.average(variances + (totals - total) ** 2, weights=weights))
 
     def shift_at(log_hazard: float) -> float:
-        return shift_to_match(log_odds, float(-np.expm1(-risk * np.exp(log_hazard)).sum()))
+        rate = np.average(-np.expm1(-risk * np.exp(log_hazard)), weights=counts)
+        return shift_to_match(log_odds, float(rate * len(risk)), counts)
 
     curve = np.interp(np.arange(horizon + 1), edges, np.append(0, np.average(shares, 0, weights).cumsum()))
     return Level(shift_at(total), (shift_at(total + deviation) - shift_at(total - deviation)) / 2, curve)

@@ -52,11 +52,23 @@ class Selection:
             data = lightgbm.Dataset(values[:, varied], y[sample], init_score=None if offset is None else offset[sample])
             with share_of_time(0.25):
                 booster = lightgbm.train(settings, data, ROUNDS, callbacks=[stop_at_deadline])
-            for tree in booster.dump_model()["tree_info"]:
-                self._add_splits(tree["tree_structure"], varied)
+            self._add_trees(booster, varied)
         best = varied[np.argsort(-self.gain_[varied], kind="stable")[:top_k]]
         self.columns_ = np.sort(best) if len(best) else np.arange(1)
         return self
+
+    @classmethod
+    def of_all(cls, booster: lightgbm.Booster) -> Self:
+        """Where nothing had to be left out: every column, with its figures in a model of them."""
+        every = cls()
+        every.columns_ = np.arange(booster.num_feature())
+        every.gain_, every.cover_, every.frequency_ = np.zeros((3, booster.num_feature()))
+        every._add_trees(booster, every.columns_)
+        return every
+
+    def _add_trees(self, booster: lightgbm.Booster, columns: Array) -> None:
+        for tree in booster.dump_model()["tree_info"]:
+            self._add_splits(tree["tree_structure"], columns)
 
     def _rank_as_the_winners(self, X: Array, y: Array, columns: Array, seed: int) -> None:
         model = XGBoostClassifier(ROUNDS, 0.08, early_stopping_rounds=None, device="cpu", random_state=seed)

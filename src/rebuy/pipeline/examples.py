@@ -9,6 +9,7 @@ import polars as pl
 from rebuy.cohorts.task import Task
 from rebuy.features.engine import Engine
 from rebuy.features.recipe import Recipe
+from rebuy.features.shortlist import SHORTLIST
 from rebuy.forecasting.examples import Examples, rfm_names
 from rebuy.forecasting.registry import entry
 from rebuy.pipeline.settings import Settings
@@ -22,7 +23,7 @@ _FIRST_CONTACT = ("pair_days_since_first_event", "pair_days_since_first_purchase
 
 
 def gather_examples(
-    engine: Engine, task: Task, settings: Settings, models: Sequence[str] = ()
+    engine: Engine, task: Task, settings: Settings, models: Sequence[str] = (), shortlisted: bool = False
 ) -> tuple[Recipe, Examples, pl.DataFrame]:
     """The recipe, the examples and their pairs, for the model in `settings` or for all of `models`."""
     entries = [entry(name) for name in models or [settings.model]]
@@ -32,6 +33,8 @@ def gather_examples(
     recipe = Recipe.for_log(engine.past, engine.sides, task, settings.features)
     rfm = rfm_names(list(recipe.catalogue))
     candidates = recipe.columns if any(each.top_k for each in entries) else rfm
+    if shortlisted:
+        candidates = [each.name for each in recipe.features if each.name in SHORTLIST or each.family == "supplied"]
     first_contact = next(name for name in _FIRST_CONTACT if name in recipe.catalogue)
     if not recipe.is_forecast:
         recipe = recipe.only(list(dict.fromkeys([*candidates, *rfm, first_contact])))

@@ -23,7 +23,7 @@ def segments_of(events: Events, by: str, horizon: int | None, promotions: Mappin
     if by == PROMOTION and not (promotions := promotions or {str(each): each for each in history.promotions()}):
         raise InputError("No spike of new buyers stands out. Name the days with --promotion NAME=A..B.")
     logger.info(f"Within {horizon} days of each buyer's first order. {set_aside}")
-    table = Segments(horizon, since, promotions).of(events.log, by)
+    (table,) = Segments(horizon, since, promotions).of(events.log, [by])
     if by == PROMOTION and (empty := [name for name in promotions if name not in table["segment"]]):
         logger.warning(f"No new buyer is counted in {listing(empty)}. Check the days.")
     if len(still_open := table.filter("is_open")):

@@ -47,6 +47,10 @@ class Settings:
         ):
             check_whole_number(name, getattr(self, name), least, most)
 
+    @property
+    def leaves_features_to_auto(self) -> bool:
+        return (self.model, self.top_k, self.features) == (AUTO, None, FeatureOptions())
+
 
 def check_whole_number(name: str, value: Any, least: int, most: int) -> None:
     if value is not None and not (hasattr(value, "__index__") and least <= value <= most):

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from rebuy.cohorts.customers import Customers
 from rebuy.cohorts.outcomes import Outcomes
-from rebuy.cohorts.task import Task
+from rebuy.cohorts.task import NewBuyers, Task
 from rebuy.evaluation.questions import of_means
 from rebuy.evaluation.validation import LEAST_TO_LEARN, Validation, latest_backtest, plan_validation
 from rebuy.features.engine import Engine
@@ -66,9 +66,10 @@ def train(
 ) -> Fitted:
     refit = engine.distributed_fit(settings.model, task) if settings.balance == "none" else None
     who, items = task.who if isinstance(task, Customers) else None, None
+    is_shortlisted = isinstance(task, NewBuyers) and settings.leaves_features_to_auto
     with time_limit(settings.time_limit):
         with share_of_time(0.5):
-            recipe, examples, _ = gather_examples(engine, task, settings)
+            recipe, examples, _ = gather_examples(engine, task, settings, shortlisted=is_shortlisted)
         for warning in leak_warnings(engine, task, recipe, examples):
             account.warn(warning)
         outcomes, name, usable = examples.outcomes, settings.model, _usable(examples.outcomes, settings.model)

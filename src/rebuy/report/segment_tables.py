@@ -29,15 +29,15 @@ def segment_tables(segments: Segments, history: History, recipe: Recipe) -> list
         titles[MERCHANT] = "Merchant"
     elif log.has("item_id"):
         titles[FIRST_ITEM] = "First product"
-    for by, title in titles.items():
-        ranked = shrunken_rates(segments.of(log, by))
+    *by_title, months, promotions = segments.of(log, [*titles, FIRST_MONTH, PROMOTION])
+    for title, found in zip(titles.values(), by_title, strict=True):
+        ranked = shrunken_rates(found)
         is_cut = len(ranked) > 2 * AT_EACH_END
         shown = pl.concat([ranked.head(AT_EACH_END), ranked.tail(AT_EACH_END)]) if is_cut else ranked
         tables.append(SegmentTable(title, shown.to_dicts(), is_cut))
-    months = segments.of(log, FIRST_MONTH).filter(pl.col("followed") >= LEAST_BUYERS).tail(MOST_MONTHS)
+    months = months.filter(pl.col("followed") >= LEAST_BUYERS).tail(MOST_MONTHS)
     tables.append(SegmentTable("First month", months.to_dicts()))
-    if segments.promotions:
-        tables.append(SegmentTable("Promotion", segments.of(log, PROMOTION).to_dicts()))
+    tables.append(SegmentTable("Promotion", promotions.to_dicts()))
     return [table for table in tables if len(table.rows) > 1]
 
 

@@ -1,6 +1,6 @@
 """How new buyers of each kind turned out within a horizon of their own first order."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
@@ -40,16 +40,21 @@ class Segments:
     since: date
     promotions: Mapping[str, Window] = field(default_factory=dict)
 
-    def of(self, log: Log, by: str) -> pl.DataFrame:
+    def of(self, log: Log, kinds: Sequence[str]) -> list[pl.DataFrame]:
+        """A table for each kind of segment, from one pass over the log."""
+        if FIRST_ITEM in kinds and not log.has("item_id"):
+            raise InputError("The log has no products. Name them with --column item_id=HEADER, or choose another --by.")
+        last_day = log.last_day
+        counts = zip(*log.map(lambda rows: list(self._count(rows, kinds, last_day))), strict=True)
+        return [self._table(pl.concat(parts), by, log.has("amount")) for by, parts in zip(kinds, counts, strict=True)]
+
+    def _table(self, counts: pl.DataFrame, by: str, has_amounts: bool) -> pl.DataFrame:
         """`COLUMNS`; `followed`, the buyers' worth of whole horizons seen; and `is_open` if nobody has had a whole one.
 
         The rate is Kaplan and Meier's, and revenue sums each day's mean among those who have had that day. For the
         days that nobody in a segment has had, it keeps its ratio to all new buyers.
         """
-        if by == FIRST_ITEM and not log.has("item_id"):
-            raise InputError("The log has no products. Name them with --column item_id=HEADER, or choose another --by.")
-        last_day = log.last_day
-        days = pl.concat(log.map(lambda rows: self._count(rows, by, last_day))).group_by("segment", "day").sum()
+        days = counts.group_by("segment", "day").sum()
         if not days["leaving"].sum():
             raise InputError(f"The log has no new buyers from {self.since} on. Export a longer history.")
         everyone = _curves(days.with_columns(segment=pl.lit("")).group_by("segment", "day").sum())
@@ -70,7 +75,7 @@ class Segments:
         ratio = (pl.col("rate") / pl.col("usual_rate")).fill_nan(1)
         ends = ends.with_columns(
             repeat_rate=pl.when("is_open").then((ratio * rate).clip(0, 1)).otherwise("rate"),
-            revenue_per_buyer=pl.when(log.has("amount")).then(
+            revenue_per_buyer=pl.when(has_amounts).then(
                 pl.col("revenue") + pl.col("is_open") * ratio * (revenue - pl.col("usual_revenue"))
             ),
         )
@@ -78,22 +83,22 @@ class Segments:
         order = [pl.col("segment")] if by == FIRST_MONTH else [-pl.col("new_buyers"), pl.col("segment")]
         return ends.select(*COLUMNS, "followed", "is_open").sort(order)
 
-    def _count(self, rows: pl.DataFrame, by: str, last_day: date) -> pl.DataFrame:
+    def _count(self, rows: pl.DataFrame, kinds: Sequence[str], last_day: date) -> Iterator[pl.DataFrame]:
         """By segment and day after the first order: who stops waiting, who of them returned, who is last seen."""
         orders = daily_orders(rows).with_columns(first=pl.min("day").over(PAIR)).filter(pl.col("first") >= self.since)
         orders = orders.with_columns(day=(pl.col("day") - pl.col("first")).dt.total_days())
         orders = orders.filter(pl.col("day") <= self.horizon)
         pairs = orders.group_by(*PAIR, "first").agg(wait=pl.col("day").filter(pl.col("day") > 0).min())
-        pairs = self._segmented(pairs, rows, by, last_day).with_columns(
-            seen=(last_day - pl.col("first")).dt.total_days().clip(0, self.horizon)
-        )
-        parts = [
-            pairs.select("segment", day=pl.coalesce("wait", "seen"), leaving=1, returning=pl.col("wait").is_not_null()),
-            pairs.select("segment", day="seen", unseen=1),
-            orders.join(pairs, on=PAIR).select("segment", "day", "spend"),
-        ]
+        pairs = pairs.with_columns(seen=(last_day - pl.col("first")).dt.total_days().clip(0, self.horizon))
         counts = pl.col("leaving", "returning", "unseen").cast(pl.Int64).sum()
-        return pl.concat(parts, how="diagonal").group_by("segment", "day").agg(counts, pl.sum("spend"))
+        for by in kinds:
+            members, wait = self._segmented(pairs, rows, by, last_day), pl.col("wait")
+            parts = [
+                members.select("segment", day=wait.fill_null(pl.col("seen")), leaving=1, returning=wait.is_not_null()),
+                members.select("segment", day="seen", unseen=1),
+                orders.join(members, on=PAIR).select("segment", "day", "spend"),
+            ]
+            yield pl.concat(parts, how="diagonal").group_by("segment", "day").agg(counts, pl.sum("spend"))
 
     def _segmented(self, pairs: pl.DataFrame, rows: pl.DataFrame, by: str, last_day: date) -> pl.DataFrame:
         """A pair whose first order has several values, such as products, is in the segment of each."""

@@ -6,7 +6,7 @@ and if the process dies among those moves, whoever next opens the folder finishe
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ _OUTDATED = ".outdated.json"
 
 
 @contextmanager
-def updating(folder: Path, outdated: Iterable[str] = ()) -> Iterator[Path]:
+def updating(folder: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
     """Yield an empty folder whose entries replace their namesakes in `folder` on success.
 
     `outdated` names entries to remove then, unless they were written anew. Other files are left alone. Naming a
@@ -85,7 +85,7 @@ def _locked(folder: Path, name: str, wait: float = 0) -> Iterator[None]:
 
 
 @contextmanager
-def _staged(folder: Path, tag: str, outdated: Iterable[str]) -> Iterator[Path]:
+def _staged(folder: Path, tag: str, outdated: Collection[str]) -> Iterator[Path]:
     staging, ready = folder / (STAGING + tag), folder / (READY + tag)
     _move_into_place(ready)
     _require_closed(folder, outdated)

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array, csr_matrix
 
 from rebuy.support.arrays import Array
 from rebuy.support.compiling import compiled
-from rebuy.support.keys import joint_keys
+from rebuy.support.keys import joint_keys, writable
+from rebuy.support.threads import one_blas_thread
 
 DEFINITION, MACHINE = 2, 3  # of the feature: without biases, and with
 SWEEPS = 5
@@ -36,8 +37,9 @@ def _fit_with_implicit(days: csr_array, factors: int) -> Array:
     """Only for models that were trained in format 1."""
     from implicit.cpu.als import AlternatingLeastSquares
 
-    model = AlternatingLeastSquares(factors, regularization=1.0, iterations=5, num_threads=1, random_state=0)
-    model.fit(csr_matrix(days * 5.0, dtype=np.float32), show_progress=False)
+    with one_blas_thread():
+        model = AlternatingLeastSquares(factors, regularization=1.0, iterations=5, num_threads=1, random_state=0)
+        model.fit(csr_matrix(days * 5.0, dtype=np.float32), show_progress=False)
     return np.asarray(model.item_factors, dtype=np.float64)
 
 
@@ -47,31 +49,42 @@ def fold_in(days: csr_array, merchants: Array, one_at: int = 0) -> Array:
     A negative `one_at` is a place, counted from the end, that stays 1.
     """
     base = np.einsum("mi,mj->ij", merchants, merchants) + REGULARISATION * np.eye(merchants.shape[1])
-    starts, columns, confidence = (
-        days.indptr.astype(np.int64),
-        days.indices.astype(np.int64),
-        days.data * CONFIDENCE_PER_DAY,
-    )
-    result = np.empty((days.shape[0], merchants.shape[1]))
-    for first in range(0, len(result), 2048):
-        left, right = _normal_equations(starts[first : first + 2049], columns, confidence, merchants)
-        left += base
-        if one_at:
-            left[:, one_at], right[:, one_at] = np.eye(len(base))[one_at], 1
-        result[first : first + 2048] = np.linalg.solve(left, right[:, :, None])[:, :, 0]
-    return result
+    starts, columns = days.indptr.astype(np.int64), days.indices.astype(np.int64)
+    return _least_squares(starts, columns, days.data * CONFIDENCE_PER_DAY, writable(merchants), base, one_at)
 
 
 @compiled
-def _normal_equations(starts: Array, columns: Array, confidence: Array, merchants: Array) -> tuple[Array, Array]:
-    buyers, size = len(starts) - 1, merchants.shape[1]
-    left, right = np.zeros((buyers, size, size)), np.zeros((buyers, size))
-    for buyer in range(buyers):
+def _least_squares(
+    starts: Array, columns: Array, confidence: Array, merchants: Array, base: Array, one_at: int
+) -> Array:
+    """Gaussian elimination on each buyer's normal equations. They are too small for LAPACK to pay."""
+    size = len(base)
+    result, system, pivot = np.zeros((len(starts) - 1, size)), np.empty((size, size)), np.empty(size)
+    for buyer in range(len(result)):
+        solved = result[buyer]
+        for i in range(size):
+            for j in range(size):
+                system[i, j] = base[i, j]
         for entry in range(starts[buyer], starts[buyer + 1]):
             factors = merchants[columns[entry]]
             for i in range(size):
-                right[buyer, i] += confidence[entry] * factors[i]
-                row, scale = left[buyer, i], (confidence[entry] - 1) * factors[i]
+                solved[i] += confidence[entry] * factors[i]
+                row, scale = system[i], (confidence[entry] - 1) * factors[i]
                 for j in range(size):
                     row[j] += scale * factors[j]
-    return left, right
+        if one_at:
+            system[one_at], system[one_at, one_at], solved[one_at] = 0, 1, 1
+        for i in range(size):
+            inverse = 1 / system[i, i]
+            for j in range(size):
+                pivot[j] = system[i, j]
+            for below in range(i + 1, size):
+                scale = system[below, i] * inverse
+                solved[below] -= scale * solved[i]
+                for j in range(size):  # whole rows are quicker than their parts
+                    system[below, j] -= scale * pivot[j]
+        for i in range(size - 1, -1, -1):
+            for j in range(i + 1, size):
+                solved[i] -= system[i, j] * solved[j]
+            solved[i] /= system[i, i]
+    return result

@@ -37,15 +37,13 @@ class Feedback:
         days = as_matrix(purchases, buyers, merchants)
         bought = days.sign()
         popular = np.argsort(-bought.sum(axis=0), kind="stable")[:MOST_NEIGHBOURS]
-        with one_blas_thread():
-            neighbours = _fit_neighbours(bought[:, popular])
-            return cls(
-                merchants.keys,
-                factors.fit_factors(days, merchants.keys, size, definition),
-                merchants.keys[popular],
-                neighbours,
-                definition == factors.MACHINE,
-            )
+        return cls(
+            merchants.keys,
+            factors.fit_factors(days, merchants.keys, size, definition),
+            merchants.keys[popular],
+            _fit_neighbours(bought[:, popular]),
+            definition == factors.MACHINE,
+        )
 
     def by_factors(self, purchases: pl.DataFrame, buyer_keys: Array, merchant_keys: Array) -> Array:
         buyers, merchants = KeyIndex(buyer_keys), KeyIndex(self.merchants)
@@ -64,5 +62,7 @@ class Feedback:
 
 def _fit_neighbours(bought: csr_array) -> Array:
     """A ridge regression of each merchant's buyers on all the other merchants', in closed form (EASE)."""
-    inverse = np.linalg.inv((bought.T @ bought).toarray() + NEIGHBOUR_PENALTY * np.eye(bought.shape[1]))
+    shared_buyers = (bought.T @ bought).toarray()
+    with one_blas_thread():
+        inverse = np.linalg.inv(shared_buyers + NEIGHBOUR_PENALTY * np.eye(bought.shape[1]))
     return np.asarray(np.eye(len(inverse)) - inverse / inverse.diagonal(), np.float32)

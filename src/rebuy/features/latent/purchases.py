@@ -15,11 +15,10 @@ MOST_MERCHANTS_PER_BUYER = 2_000  # a till or a bot would otherwise dominate the
 
 def purchase_days_by_merchant(shard: Shard, cutoff: int) -> pl.DataFrame:
     rows = shard.rows("purchase")
-    rows = rows.where(rows["day"] <= cutoff)
-    visits = rows.index(("visit", "merchant")).first_rows
-    pairs = rows.index(("buyer", "merchant"))
-    days = np.bincount(pairs.codes[visits], minlength=len(pairs))
-    return pl.DataFrame({name: rows[name][pairs.first_rows] for name in ("buyer", "merchant")} | {"days": days})
+    visits, pairs = rows.index(("visit", "merchant")).first_rows, rows.index(("buyer", "merchant"))
+    days = np.bincount(pairs.codes[visits[rows["day"][visits] <= cutoff]], minlength=len(pairs))
+    met = pairs.first_rows[days > 0]
+    return pl.DataFrame({"buyer": rows["buyer"][met], "merchant": rows["merchant"][met], "days": days[days > 0]})
 
 
 def shard_sample(shard: Shard, cutoff: int, buyers: int, shards: int) -> pl.DataFrame:
