@@ -2,14 +2,17 @@
 
 import doctest
 import inspect
+import os
 import re
 import shlex
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import polars as pl
+import psycopg
 import pytest
 from logs import rebuy
+from postgres import load_orders
 
 import rebuy as package
 from rebuy.cli import app
@@ -23,18 +26,28 @@ EXAMPLE = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.MULTILINE | re.DOTAL
 
 def write_orders():
     log = simulate_shops(is_marketplace=False, scale=0.25, seed=0).events.filter(action="purchase").drop("category_id")
-    log.filter(pl.col("time") < datetime(2024, 11, 28)).write_csv("orders.csv")
+    log = log.with_columns(
+        buyer_id=pl.col("buyer_id") + "@example.com",
+        code=pl.format("CODE{}", pl.col("time").dt.day() % 3),
+        stars=pl.col("time").dt.day() % 5 + 1,
+        reviewed_at=pl.col("time") + timedelta(9),
+    )
     log.write_csv("later-orders.csv")
+    for name, weeks in (("orders", 0), *((f"week{week + 1}", week) for week in range(5))):
+        log.filter(pl.col("time") < datetime(2024, 11, 28) + timedelta(weeks=weeks)).write_csv(f"{name}.csv")
+    return log
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda page: page.name
 )
-def test_examples_run(page, request):
+def test_examples_run(page, request, monkeypatch):
     if "<!-- needs: spark -->" in page.read_text():
         request.getfixturevalue("spark")
-    write_orders()
-    names = {}
+    log, names = write_orders(), {}
+    if needs_database := "<!-- needs: postgres -->" in page.read_text():
+        load_orders(url := request.getfixturevalue("postgres"), log)
+        monkeypatch.setenv("SHOP_DB", url)
     for language, code in EXAMPLE.findall(page.read_text()):
         if language == "python":
             exec(code, names)
@@ -43,15 +56,22 @@ def test_examples_run(page, request):
             assert "lightgbm" in rebuy("run", "orders.csv", "--config", "example.toml").stderr
         else:
             for line in code.splitlines():
-                program, *arguments = shlex.split(line, comments=True)
+                program, *arguments = shlex.split(os.path.expandvars(line), comments=True)
                 assert program == "rebuy"
                 rebuy(*arguments)
+    if needs_database:
+        with psycopg.connect(url) as connection:
+            assert connection.execute("select count(*) from outlook").fetchone() == (log["buyer_id"].n_unique(),)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
 
 
 def test_docstrings_list_their_arguments_and_their_examples_run():

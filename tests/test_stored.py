@@ -7,13 +7,14 @@ from pathlib import Path
 import polars as pl
 import pytest
 from logs import WINDOW, rebuy, snapshot
+from polars.testing import assert_frame_equal
 
-from rebuy import InputError, feature_table, load, read_events
+from rebuy import InputError, feature_table, load, outcome, read_events, target
 from rebuy.forecasting.registry import MODELS
 
 STORED, EXTENDED = (Path(__file__).parent / "stored" / name for name in ("v1", "v1-extended"))
 REDEFINED = {"pair_feedback"}  # the stored models cover its first definition
-PAIR = ["buyer_id", "merchant_id"]
+PAIR, SIDES = ["buyer_id", "merchant_id"], ("holdout", "contact")
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +91,37 @@ def test_a_stored_configuration_is_understood(unpacked):
         {"n_estimators": 5},
         3,
     )
+
+
+@pytest.fixture(scope="module")
+def second(tmp_path_factory):
+    """Format 2, with the log that its models were trained on."""
+    folder = tmp_path_factory.mktemp("v2")
+    shutil.unpack_archive(STORED.with_name("v2") / "stored.tar.xz", folder, filter="data")
+    reading = {"buyers": folder / "buyers.parquet", "use": ["code", "weight"], "known_at": {"stars": "reviewed"}}
+    return folder, read_events(folder / "log.parquet", **reading)
+
+
+@pytest.mark.parametrize("name", ["auto", "fixed", "subtime", "every-feature", "fm", "forecast", "new", *MODELS])
+def test_a_format_2_model_gives_all_its_stored_columns(name, second):
+    folder, events = second
+    when = {"as_of": "2024-06-02"} if name in ("forecast", "new") else {"window": WINDOW}
+    expected = pl.read_parquet(folder / f"{name}.parquet")
+    found = load(folder / name).score(events, **when).sort(PAIR).select(expected.columns)
+    assert_frame_equal(found, expected, rel_tol=1e-4, abs_tol=1e-5)
+
+
+def test_a_stored_programme_gives_its_outcome_and_goes_on_with_the_same_sides(second):
+    folder, events = second
+    programme, forecast = (Path(shutil.copytree(folder / name, name)) for name in ("programme", "forecast"))
+    found, expected = outcome(programme, events), json.loads((folder / "outcome.json").read_text())
+    assert (found["sends"], found["contacted"], found["holdout"]) == (2, expected["contacted"], expected["holdout"])
+    assert found["effect"] == pytest.approx(expected["effect"])
+
+    before = pl.read_parquet(programme / "choices.parquet")
+    flags = {"programme": programme, "top": 500, "rest": 0}
+    again = target(forecast, **flags, sent="2024-06-20", format="klaviyo")
+    held, contacted = ({f"{id}@example.com" for id in before.filter(group=side)["buyer_id"]} for side in SIDES)
+    assert held <= set(again.holdout["Email"]) and contacted <= set(again.contact["Email"])
+    persuadable = target(forecast, **flags, sent="2024-06-21", by="uplift").contact
+    assert persuadable["buyer_id"].head(10).to_list() == expected["most_persuadable"]
