@@ -91,7 +91,8 @@ def features(
     from rebuy.features.options import FeatureOptions
     from rebuy.features.recipe import Recipe
     from rebuy.features.sides import SideTables
-    from rebuy.pipeline.export import catalogue, features_of, write_features
+    from rebuy.pipeline.export import catalogue, features_of
+    from rebuy.pipeline.feature_files import write_features
     from rebuy.pipeline.tasks import task_for
 
     options = FeatureOptions(**sizes.given())

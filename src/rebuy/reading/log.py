@@ -13,6 +13,7 @@ import polars as pl
 from rebuy.reading.account import Account
 from rebuy.reading.collector import Collector
 from rebuy.reading.columns import known_headers, recognise
+from rebuy.reading.contacts import hear_consent, hear_contacts
 from rebuy.reading.databases import Database, without_password
 from rebuy.reading.days import settle_days
 from rebuy.reading.events import Events, Log
@@ -22,7 +23,7 @@ from rebuy.reading.ga4 import with_first_purchases_only
 from rebuy.reading.layout import settle_layouts
 from rebuy.reading.options import ReadOptions
 from rebuy.reading.parts import as_part
-from rebuy.reading.sidecars import hear_consent, hear_contacts, read_buyers, read_pairs
+from rebuy.reading.sidecars import read_buyers, read_pairs
 from rebuy.reading.table import Table, frame_table
 from rebuy.reading.tmall import find_tmall
 from rebuy.reading.workbooks import choose_sheets

@@ -9,6 +9,7 @@ import polars as pl
 from rebuy.reading import limits, words
 from rebuy.reading.account import UNREADABLE, VOID, BatchAccount
 from rebuy.reading.columns import DECIDING_FIELDS, ID_FIELDS, MONEY, NUMBER_FIELDS
+from rebuy.reading.contacts import consent_of, contacts_of
 from rebuy.reading.dates import parse_times
 from rebuy.reading.events import (
     ACTION,
@@ -74,33 +75,6 @@ def sort_rows(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, BatchA
     return events, BatchAccount(
         len(rows), reasons, rejected, sorter.values, consent_of(rows), contacts, sorter.warnings
     )
-
-
-def contacts_of(rows: pl.DataFrame) -> pl.DataFrame | None:
-    """From `buyer_id`, `time` and any of `email` and `first_name`."""
-    found = [
-        rows.select("buyer_id", "time", field=pl.lit(name), value=parse(rows[name]))
-        for name, parse in (("email", parse_buyers), ("first_name", parse_ids))
-        if name in rows.columns
-    ]
-    if not found:
-        return None
-    return pl.concat(found).drop_nulls().group_by("buyer_id", "field", "value").agg(pl.max("time"))
-
-
-def consent_of(rows: pl.DataFrame) -> pl.DataFrame | None:
-    """From `buyer_id`, `time` and the meanings of the consent columns. A blank answer says nothing."""
-    refusals = [
-        pl.col(name) == ("no" if name.startswith("marketing") else "yes")
-        for name in rows.columns
-        if name.split()[0] in ("marketing", "opted_out")
-    ]
-    if not refusals:
-        return None
-    is_asked = [pl.col(name).is_not_null() for name in rows.columns if name.startswith("marketing ")]
-    refused = pl.any_horizontal(each.fill_null(False) for each in refusals)
-    has_answered = refused | pl.any_horizontal(is_asked or [pl.lit(True)])
-    return rows.select("buyer_id", "time", refused=pl.when(has_answered).then(refused)).drop_nulls()
 
 
 @dataclass

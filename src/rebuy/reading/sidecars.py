@@ -1,21 +1,16 @@
 """The tables that may come with a log: buyer profiles, and pairs with their labels."""
 
-from collections import Counter
 from collections.abc import Mapping
-from datetime import datetime
 
 import polars as pl
 
-from rebuy.reading.account import Account
-from rebuy.reading.columns import CONTACT_FIELDS, consent_columns, contact_columns, matching, named_headers
+from rebuy.reading.columns import matching
 from rebuy.reading.dates import parse_times, settle_date_order
 from rebuy.reading.events import PAIR, SINGLE_MERCHANT
 from rebuy.reading.ids import parse_buyers, parse_ids
-from rebuy.reading.meanings import Vocabulary, checked_values
 from rebuy.reading.numbers import is_blank, looks_numeric, parse_numbers, settle_decimal_mark
 from rebuy.reading.options import ReadOptions
 from rebuy.reading.own import holds_dates
-from rebuy.reading.rows import consent_of, contacts_of
 from rebuy.reading.sources import ANY_TABLE
 from rebuy.reading.table import Table
 from rebuy.support.errors import InputError, listing
@@ -34,32 +29,6 @@ _LABELS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
 def read_buyers(table: Table, in_log: Mapping[str, str], decimal: str | None) -> pl.DataFrame:
     """`buyer_id`, then `age` and `gender` where present, then any other columns."""
     return _one_row_each(_read(table, ("buyer_id", "age", "gender"), in_log, decimal), ["buyer_id"], table.name)
-
-
-def hear_consent(profiles: pl.DataFrame, options: ReadOptions, account: Account) -> None:
-    """A profile's no outweighs whatever the log says, and its yes counts where the log says nothing."""
-    vocabulary, rows = Vocabulary(ANY_TABLE, checked_values(options.values)), profiles.select("buyer_id", time=0)
-    found = consent_columns(profiles.columns)
-    for field in ("marketing", "opted_out"):
-        named = options.columns.get(field)
-        headers = [] if named == "" else (named and named_headers(profiles.columns, named)) or found.get(field, [])
-        for number, header in enumerate(headers):
-            cells = parse_ids(profiles[header])
-            values = {text: vocabulary.read(field, header, text) for text in cells.drop_nulls().unique()}
-            account.values += Counter(values[text] for text in cells.drop_nulls())
-            meanings = [values[text].meaning if text else None for text in cells]
-            rows = rows.with_columns(pl.Series(f"{field} {number}", meanings, pl.String))
-    if (words := consent_of(rows)) is not None:
-        account.hear_consent(words.with_columns(time=pl.when("refused").then(datetime.max).otherwise(datetime.min)))
-        account.report_unknown_values()
-
-
-def hear_contacts(profiles: pl.DataFrame, options: ReadOptions, account: Account) -> None:
-    """A profile's email and first name outweigh the log's."""
-    named = {field: named_headers(profiles.columns, options.columns.get(field, "")) for field in CONTACT_FIELDS}
-    found = contact_columns(profiles.columns) | {field: headers for field, headers in named.items() if headers}
-    cells = [profiles[headers[0]].alias(field) for field, headers in found.items()]
-    account.hear_contacts(contacts_of(profiles.select("buyer_id", *cells, time=datetime.max)))
 
 
 def read_pairs(table: Table, in_log: Mapping[str, str], options: ReadOptions) -> pl.DataFrame:
