@@ -1,5 +1,6 @@
 import json
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -138,3 +139,13 @@ def test_uplift_on_a_table_with_text_and_gaps(caplog):
     X.with_columns(y=y, sent=X["age"] + treated > 0.5).write_csv("table.csv")
     result = rebuy("uplift", "--table", "table.csv", "--treatment", "sent", "--outcome", "y")
     assert "differ most in age" in result.stderr and "unclear" in result.stdout
+
+
+def test_only_the_sends_that_had_a_coupon_pay_for_one():
+    log = simulate(".", 0, lambda chance: 0 * chance, weeks=2)[0]
+    day = log["time"].max() - timedelta(1)
+    coupons = target("run1", programme="programme", top=50, cost=3, margin=10, sent=day).contact
+    added = outcome("programme", read_events(log))["incremental"]
+    assert added["profit_if_paid_when_sent"]["estimate"] == pytest.approx(
+        10 * added["orders"]["estimate"] - 3 * len(coupons)
+    )

@@ -44,7 +44,7 @@ def as_list(chosen: pl.DataFrame, form: str | None, sent: date) -> pl.DataFrame:
         "Likelihood": pl.col("level"),
         "Send Date": pl.lit(sent),
         "Product": pl.coalesce(pl.lit(None, pl.String), "^next_item_1_title$"),
-        "Chance Percent": (100 * pl.col("probability")).round().cast(pl.Int64),
+        "Chance Percent": (100 * pl.col("probability")).round().clip(0, 99).cast(pl.Int64),
         "Expected Revenue": pl.col("expected_revenue").round(2),
     }
     if "stage" in chosen.columns:

@@ -98,14 +98,14 @@ def pooled(
         difference("all_spend", "expected_revenue", passed),
     )
     in_horizon, count = difference("spend", "expected_revenue", passed.clip(0, 1)), int(is_contact.sum())
-    given = [send["options"] for send in reversed(programme.sends)]
-    cost, margin = (
-        next((each[name] for each in given if each.get(name)), None) if value is None else value
-        for name, value in (("cost", cost), ("margin", margin))
-    )
+    given = [send["options"] for send in programme.sends]
+    margin = margin or next((each["margin"] for each in reversed(given) if each.get("margin")), None)
     coupons, profits = choices.filter(group="contact"), {}
-    for when, paid in (("sent", len(coupons)), ("used", float(coupons["came"].sum()))):
-        profits[f"profit_if_paid_when_{when}"] = _scaled(orders, count * margin, paid * (cost or 0)) if margin else None
+    costs = pl.Series([float(each.get("cost") or 0) if cost is None else float(cost) for each in given])[
+        coupons["send"]
+    ]
+    for when, paid in (("sent", costs.sum()), ("used", (costs * coupons["came"]).sum())):
+        profits[f"profit_if_paid_when_{when}"] = _scaled(orders, count * margin, float(paid)) if margin else None
     notes.append("Only the interval for weekly looks allows for looking again and again; the others are for one look.")
     return found | {
         "effect": asdict(rate),

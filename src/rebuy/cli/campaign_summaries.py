@@ -26,9 +26,10 @@ def campaign_summary(campaign: "Campaign", folder: Path, has_own_uplift: bool, p
     else:
         lines.append("For a coupon, add --cost and --margin to see what it must achieve to pay.")
     if programme:
-        return "\n".join(
-            [*lines, f"The send is recorded. To see what all sends changed: rebuy outcome {programme} LOG"]
-        )
+        if money and money.profit_if_paid_when_used < 0:
+            lines.append("To send without a coupon, make the list again with --top N --force and no --cost.")
+        ending = f"The list is recorded as sent. To see what all sends changed: rebuy outcome {programme} LOG"
+        return "\n".join([*lines, ending])
     if effect := campaign.smallest_detectable_effect:
         lines.append(f"The smallest effect that this holdout can detect is {_points(effect)}.")
     else:
@@ -72,10 +73,9 @@ def programme_summary(found: dict[str, Any]) -> str:
         ]
         for name, interval in found["incremental"].items():
             if interval:
-                words = name.replace("_", " ").replace("if paid", "if a coupon costs")
-                lines.append(
-                    "Extra {} so far: {estimate:+,.0f} ({low:+,.0f} to {high:+,.0f}).".format(words, **interval)
-                )
+                what, _, when = name.partition("_if_paid_when_")
+                words = f"Extra {what} so far" + f", if a coupon costs when it is {when}" * bool(when)
+                lines.append("{}: {estimate:+,.0f} ({low:+,.0f} to {high:+,.0f}).".format(words, **interval))
         if (needed := found["to_detect"])["more_buyers"] and low <= 0 <= high:
             weeks = needed["more_weeks"]
             pace = f"about {weeks:,} more weeks at this pace" if weeks else "no new ones are being chosen"

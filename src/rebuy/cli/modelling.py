@@ -170,4 +170,5 @@ def _read(engine: Engine, logs: list[str], reading: Reading, promotions: list[st
 def _run(events: "Events", out: Path, window: str | None, model: "RepeatBuyerModel", force: bool) -> None:
     from rebuy.pipeline import run
 
-    say(run_summary(run.run(events, out, window=window, model=model, force=force), out))
+    metrics = run.run(events, out, window=window, model=model, force=force)
+    say(run_summary(metrics, out, model.fitted_.recipe.shape.is_marketplace))

@@ -12,17 +12,18 @@ _AGAINST_RULE = {
 }
 
 
-def run_summary(metrics: Metrics, out: Path) -> str:
+def run_summary(metrics: Metrics, out: Path, is_marketplace: bool) -> str:
     from rebuy.evaluation.metrics import VERDICTS
 
     expected, training = metrics["expected_repeaters"], metrics["training"]
     inputs = f"{metrics['features']['kept']} features"
     if metrics["model"] in MODELS and not MODELS[metrics["model"]].top_k:
         inputs = "the event sequences"
+    whom = "pairs" if is_marketplace else "customers"
     balanced = ", under-sampled" * (metrics["balance"] != "none")
     lines = [
         "",
-        f"Cohort: {metrics['pairs']:,} new pairs in {metrics['window']}, "
+        f"Cohort: {metrics['pairs']:,} new {whom} in {metrics['window']}, "
         f"with {metrics['look_back_days']:,} days of look-back.",
         f"Model: {metrics['model']}, on {inputs} of {training['pairs']:,} examples "
         f"from {training['cohorts']} cohort{'s' * (training['cohorts'] != 1)}{balanced}.",
@@ -31,8 +32,8 @@ def run_summary(metrics: Metrics, out: Path) -> str:
     if metrics["auc"] is not None:
         low, high = metrics["auc_interval"]
         lines.append(
-            f"AUC {metrics['auc']:.3f} ({low:.3f} to {high:.3f}) on {metrics['validation']['pairs']:,} held-out pairs; "
-            f"the baseline's is {metrics['baseline']['auc']:.3f}. "
+            f"AUC {metrics['auc']:.3f} ({low:.3f} to {high:.3f}) on {metrics['validation']['pairs']:,} held-out "
+            f"{whom}; the baseline's is {metrics['baseline']['auc']:.3f}. "
             f"The top tenth returned {metrics['top_decile_lift']:.1f} times as often as the average."
         )
     if (out / "prediction.csv").exists():
