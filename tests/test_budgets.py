@@ -27,7 +27,7 @@ def test_less_memory_means_smaller_shards():
     ("memory", "message"), [("100MB", "A log of about.*--engine spark"), ("625MB", "Training on.*--families")]
 )
 def test_a_job_that_cannot_fit_is_refused(log_file, memory, message):
-    said = rebuy("run", log_file, "--window", WINDOW, "--memory", memory, status=2).stderr
+    said = rebuy("run", log_file, "--window", WINDOW, "--memory", memory, "--top-k", 100, status=2).stderr
     assert re.search(message, said)
 
 

@@ -38,10 +38,13 @@ def test_a_backtest_is_the_run_of_each_earlier_day(log_file):
     "own", [HistGradientBoostingClassifier(max_iter=20), make_pipeline(StandardScaler(), LinearSVC())]
 )
 def test_any_classifier_scores_explains_and_pickles_but_is_not_saved(own, log_file):
-    events, model = read_events(log_file), RepeatBuyerModel(30, model=own, features={"families": ["repeats"]}, top_k=10)
+    events, model = (
+        read_events(log_file),
+        RepeatBuyerModel(30, model=own, features={"families": ["earlier-cohorts"]}, top_k=10),
+    )
     assert run(events, "out", window=WINDOW, model=model)["model"] == "custom" and not Path("out/model").exists()
-    scores = model.score(events, WINDOW)
-    assert roc_auc_score(scores["returned"], scores["probability"]) > 0.6
+    merchant_number = pl.col("merchant_id").str.slice(1).cast(int)  # the low ones win more repeats
+    assert model.score(events, WINDOW).select(pl.corr(merchant_number, "probability")).item() < -0.6
     assert pickle.loads(pickle.dumps(model)).score(events, WINDOW).equals(model.score(events, WINDOW))
     parts = model.explain(events, WINDOW).join(model.score(events, WINDOW), on=PAIR)
     assert parts.select(pl.corr(pl.sum_horizontal(model.fitted_.recipe.columns), "probability")).item() > 0.7

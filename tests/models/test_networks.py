@@ -61,6 +61,13 @@ def test_an_empty_sequence_pools_to_zero():
     assert not BiGRU(4, 5)(*empty)[1].any()
 
 
+def test_a_network_that_learns_only_noise_leaves_the_regression_alone():
+    rng = np.random.default_rng(0)
+    sequences, y = ordered_sequences(rng.integers(2, size=200)), rng.integers(2, size=200)
+    model = DABiGRUClassifier(epochs=1, n_networks=1, learning_rate=1.0).fit(sequences, y)
+    assert np.ptp(model.predict_proba(sequences)[:, 1]) == 0  # every buyer's totals are the same
+
+
 def test_dabigru_finds_a_signal_in_the_order_of_events_that_counts_miss():
     y = np.random.default_rng(0).integers(2, size=800)
     sequences = ordered_sequences(y)

@@ -112,7 +112,9 @@ class DABiGRU(Network):
         self.recurrent = nn.ModuleList(BiGRU(hidden + 2, hidden) for _ in range(KINDS))
         self.lower = nn.ModuleList(LowerAttention(2 * hidden) for _ in range(KINDS))
         self.classifier = Perceptron(3 * KINDS * 2 * hidden + sizes.beside_sequences, (2 * hidden,), dropout=0.1)
-        self.start_at_zero(self.classifier.layers[-1])
+
+    def last_layer(self) -> nn.Module:
+        return self.classifier.layers[-1]
 
     def forward(self, ids: Tensor, context: Tensor, place: Tensor, people: Tensor, side: Tensor) -> Tensor:
         (row, kind, step, _), rows = place.T, len(people)
@@ -137,7 +139,9 @@ class PlainLSTM(Network):
         self.embedding, hidden = EventEmbedding(sizes), sizes.hidden
         self.recurrent = nn.LSTM(hidden + 2, 2 * hidden, batch_first=True)
         self.classifier = Perceptron(2 * hidden + sizes.beside_sequences, ())
-        self.start_at_zero(self.classifier.layers[-1])
+
+    def last_layer(self) -> nn.Module:
+        return self.classifier.layers[-1]
 
     def forward(self, ids: Tensor, context: Tensor, place: Tensor, people: Tensor, side: Tensor) -> Tensor:
         (row, kind, _, days_before), rows = place.T, len(people)

@@ -37,13 +37,9 @@ class Schedule:
 class Network(nn.Module):
     """Maps a batch to log-odds relative to where the model starts."""
 
-    starts_at_zero = False
-
-    def start_at_zero(self, last: nn.Module) -> None:
-        """Untrained, the network then changes no score, and training is kept only as far as it helps."""
-        self.starts_at_zero = True
-        for weights in last.parameters():
-            nn.init.zeros_(weights)
+    def last_layer(self) -> nn.Module | None:
+        """Where this is given, it is zeroed if training does not improve on the start."""
+        return None
 
     def loss(self, batch: Sequence[Tensor], y: Tensor, start: Tensor, weights: Tensor, epoch: int) -> Tensor:
         return nn.functional.binary_cross_entropy_with_logits(self(*batch) + start, y, weights)
@@ -93,12 +89,6 @@ def train(
         optimisers.append(torch.optim.SparseAdam(sparse, schedule.learning_rate))
     y, weights = data.y, data.row_weights
     best, best_epoch, best_state, targets = np.inf, 0, None, np.array([y, start, weights], np.float32)
-    if network.starts_at_zero and len(check):
-        best, best_epoch, best_state = (
-            log_loss(y[check], start[check], weights[check]),
-            -1,
-            deepcopy(network.state_dict()),
-        )
     for epoch in track(range(schedule.epochs), "Epochs"):
         network.train()
         for chosen in schedule.batches(rows, epoch):
@@ -118,6 +108,9 @@ def train(
             break
     if best_state is not None:
         network.load_state_dict(best_state)
+        if (last := network.last_layer()) is not None and best > log_loss(y[check], start[check], weights[check]):
+            for parameter in last.parameters():
+                nn.init.zeros_(parameter)
 
 
 @torch.no_grad()
