@@ -76,6 +76,14 @@ def test_overlaps_count_once_across_files_and_are_named_within_one():
     assert not said(read(header, *sorted(lines * 2)))
 
 
+def test_an_order_whose_buyer_changed_between_exports_is_named():
+    header, lines = "order_id,email,date,total", [f"{n},b{n}@shop.test,{day(n)},5" for n in range(9)]
+    first = save("a.csv", header, *lines[:6])
+    assert not said(read_events([first, save("b.csv", header, *lines[3:])]))
+    later = save("b.csv", header, lines[3].replace("b3@", "new@"), *lines[4:])
+    assert "under different buyers, as after a change of email, count twice: 1." in said(read_events([first, later]))
+
+
 def write_parts():
     for seller, kind in (("007", "view"), ("007", "purchase"), ("a%2Fb c", "purchase")):
         for part in range(2):

@@ -6,7 +6,7 @@ from rebuy.reading.account import Account, BatchAccount
 from rebuy.reading.buyers import IdSamples
 from rebuy.reading.events import daily_digest, shard_of_buyer, without_empty_columns
 from rebuy.reading.layout import Layout
-from rebuy.reading.overlaps import COPY, DATA_SET, without_overlaps
+from rebuy.reading.overlaps import COPY, DATA_SET, numbered_orders, with_another_buyer, without_overlaps
 from rebuy.reading.rows import sort_rows
 from rebuy.reading.table import Table
 from rebuy.support.progress import track
@@ -46,7 +46,7 @@ class Collector:
         if not self._ids:
             return self._digests
         self._ids.check(self._account)
-        digests = []
+        digests, orders = [], []
         for index, parts in enumerate(self.shards):
             if parts:
                 rows = pl.concat([fetch() for fetch in parts], how="diagonal")
@@ -54,6 +54,12 @@ class Collector:
                 self._account.left_out[COPY] += len(rows) - len(kept)
                 self.shards[index] = [self._spool.store(without_empty_columns(kept))]
                 digests.append(daily_digest(kept))
+                orders.append(numbered_orders(rows))
+        if orders and (twice := with_another_buyer(pl.concat(orders))):
+            self._account.guess(
+                f"Orders that stand in two files under different buyers, as after a change of email, count twice: "
+                f"{twice:,}. Export all orders into one file, or choose an id that stays with --column buyer_id=HEADER."
+            )
         return digests
 
     def _split(self, events: pl.DataFrame, data_set: int) -> dict[int, Stored]:

@@ -25,6 +25,20 @@ def without_overlaps(rows: pl.DataFrame, sources: Mapping[int, str]) -> pl.DataF
     return pl.concat([_without_copies(rows.filter(~never_stood), sources), rows.filter(never_stood)]).drop(DATA_SET)
 
 
+def numbered_orders(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each order's number and time, its buyer and its data set, as hashes so that all shards' fit in memory."""
+    numbered = with_all_columns(rows).drop_nulls("order_id")
+    return numbered.select(
+        DATA_SET, order=pl.struct("order_id", "time").hash(), buyer=pl.col("buyer_id").hash()
+    ).unique()
+
+
+def with_another_buyer(orders: pl.DataFrame) -> int:
+    """How many of `numbered_orders` stand in two data sets under different buyers, and so are not seen as copies."""
+    met = orders.group_by("order").agg(pl.col("buyer", DATA_SET).n_unique())
+    return len(met.filter(pl.col("buyer") > 1, pl.col(DATA_SET) > 1))
+
+
 def _without_copies(rows: pl.DataFrame, sources: Mapping[int, str]) -> pl.DataFrame:
     """Identical rows inside one data set are all kept; another adds only the rows that it has more of."""
     if len(set(sources.values())) > 1:  # such as orders and their items: the more detailed one speaks for an order
