@@ -19,7 +19,7 @@ from rebuy.features.recipe import Piece, Recipe
 from rebuy.features.rollup import BuyerGroups, Shard, roll_up
 from rebuy.features.spans import Spans
 from rebuy.features.tallies import Tally, shared_partials
-from rebuy.features.totals import Totals
+from rebuy.features.totals import Totals, finish
 from rebuy.reading.events import PAIR, shard_of_buyer
 from rebuy.support.errors import InputError
 from rebuy.support.progress import track
@@ -109,7 +109,7 @@ class LocalEngine(Engine):
         feedback = None
         if "feedback" in recipe.families:
             (feedback,) = self.fit_to_sample([spans.window.end], recipe.options.sample_buyers, recipe.fit_feedback)
-        return Totals({tally: running.total() for tally, running in sums.items()}, spans, feedback)
+        return Totals({tally: finish(tally, running.total(), spans) for tally, running in sums.items()}, feedback)
 
     def _each_shard(self, work: Callable[[Shard], T], description: str) -> Iterator[T]:
         if len(self._shards) == 1:

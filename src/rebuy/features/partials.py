@@ -11,7 +11,7 @@ from rebuy.support.keys import KeyIndex, joint_keys, writable
 
 @dataclass(frozen=True)
 class Partial:
-    """Rows of whole numbers for entities (`keys`), or for entities and their `members`."""
+    """Rows of whole numbers or of flags, for entities (`keys`) or for entities and their `members`."""
 
     keys: Array
     members: Array | None
@@ -20,9 +20,10 @@ class Partial:
     @classmethod
     def without_zeros(cls, keys: Array, members: Array | None, values: Array) -> "Partial":
         kept = values[:, 0] != 0  # the first span holds all the others
-        if kept.all():
-            return cls(keys, members, values)
-        return cls(keys[kept], None if members is None else members[kept], values[kept])
+        return cls(keys, members, values) if kept.all() else cls(keys, members, values)[kept]
+
+    def __getitem__(self, rows: Array) -> "Partial":
+        return Partial(self.keys[rows], None if self.members is None else self.members[rows], self.values[rows])
 
     def merged(self, *others: "Partial") -> "Partial":
         """The sum of this table and the others, with one row for each key and member."""
@@ -30,7 +31,7 @@ class Partial:
         keys = np.concatenate([part.keys for part in parts])
         members = None if self.members is None else np.concatenate([p.members for p in parts if p.members is not None])
         index = KeyIndex(keys if members is None else joint_keys([keys, members], len(keys)))
-        sums, start = np.zeros((len(index), self.values.shape[1])), 0
+        sums, start = np.zeros((len(index), self.values.shape[1]), self.values.dtype), 0
         for part in parts:
             add_rows(index.codes[start : start + len(part.keys)], writable(part.values), sums)
             start += len(part.keys)

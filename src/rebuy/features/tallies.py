@@ -1,7 +1,7 @@
 """Tallies: the counts from which features are made, computed on one shard in a form that adds up over shards."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -101,7 +101,8 @@ class Counter:
     def _distinct(self, tally: Tally, link: Dimensions) -> Partial:
         if "buyer" in link:  # shards share no buyer, so their distinct counts add up
             return self._sum(tally.dimensions, self._first("buyer", link))
-        return self._members(tally.dimensions, tally.of, self._spans.count)
+        members = self._members(tally.dimensions, tally.of, self._spans.count)
+        return replace(members, values=members.values > 0)  # the largest tables, so flags save most of the memory
 
     def _members(self, entity: Dimensions, of: str, width: int) -> Partial:
         links = self._rows.index((*entity, of))

@@ -1,7 +1,7 @@
 """Finished tallies, ready to be looked up by key."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,44 +18,41 @@ MEAN, DEVIATION, MAXIMUM, MEDIAN = range(4)  # the rows of a spread
 SINCE_FIRST, SINCE_LAST = range(2)  # the rows of `dates`, in days before the cutoff
 
 
-@dataclass(frozen=True)
+def finish(tally: Tally, summed: Partial, spans: Spans) -> Partial:
+    """A row for each entity, in the tally's own units; but `members` stay listed."""
+    if tally.measure == "members":
+        return summed
+    if summed.members is None:
+        scale = FRACTIONS if tally.measure in SUMS else EXPOSURE_FRACTIONS if tally.measure == "exposure" else 1
+        return replace(summed, values=summed.values / scale) if scale > 1 else summed
+    index = KeyIndex(summed.keys)
+    if tally.measure == "distinct":
+        values = np.zeros((len(index), summed.values.shape[1]))
+        add_rows(index.codes, writable(summed.values), values)
+    else:
+        values = _spread(index, summed.members.astype(np.float64), summed.values[:, 0])
+    return Partial(index.keys, None, spans.cutoff - values[:, [-1, MAXIMUM]] if tally.measure == "dates" else values)
+
+
 class Total:
-    index: KeyIndex
-    values: Array
-    absent: float
-    """The value for an entity that was never seen."""
+    def __init__(self, tally: Tally, finished: Partial) -> None:
+        self._index, self._values = KeyIndex(finished.keys), writable(finished.values)
+        self._unseen = np.nan if tally.measure in ("days each", "items each", "dates") else 0.0
 
     def at(self, keys: Array) -> Array:
         """One column for each key; all missing where the key is."""
-        found = gather_columns(self.values, self.index.find(keys), self.values.shape[1], self.absent)
+        found = gather_columns(self._values, self._index.find(keys), self._values.shape[1], self._unseen)
         found[:, keys == 0] = np.nan
         return found
-
-
-def finish(tally: Tally, summed: Partial, spans: Spans) -> Total:
-    index = KeyIndex(summed.keys)
-    if summed.members is None:
-        scale = FRACTIONS if tally.measure in SUMS else EXPOSURE_FRACTIONS if tally.measure == "exposure" else 1
-        return Total(index, summed.values / scale if scale > 1 else writable(summed.values), 0.0)
-    if tally.measure == "distinct":
-        counts = np.zeros((len(index), summed.values.shape[1]))
-        add_rows(index.codes, (summed.values > 0).astype(np.float64), counts)
-        return Total(index, counts, 0.0)
-    spread = _spread(index, summed.members.astype(np.float64), summed.values[:, 0])
-    if tally.measure == "dates":
-        return Total(index, spans.cutoff - spread[:, [-1, MAXIMUM]].copy(order="C"), np.nan)
-    return Total(index, spread, np.nan)
 
 
 class Totals:
     """What all shards together know at one cutoff: the shared tallies, summed, and the feedback fitted to a sample."""
 
-    def __init__(self, summed: Mapping[Tally, Partial], spans: Spans, feedback: Feedback | None = None) -> None:
+    def __init__(self, finished: Mapping[Tally, Partial], feedback: Feedback | None = None) -> None:
         self.feedback = feedback
-        self.members = {tally: partial for tally, partial in summed.items() if tally.measure == "members"}
-        self.finished = {
-            tally: finish(tally, partial, spans) for tally, partial in summed.items() if tally not in self.members
-        }
+        self.members = {tally: partial for tally, partial in finished.items() if tally.measure == "members"}
+        self.finished = {tally: Total(tally, each) for tally, each in finished.items() if tally not in self.members}
 
 
 def _spread(index: KeyIndex, values: Array, counts: Array) -> Array:

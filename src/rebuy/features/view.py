@@ -114,7 +114,7 @@ class CohortView:
     def _total(self, tally: Tally) -> Total:
         if tally.is_shared:
             return self.totals.finished[tally]
-        return self.once(tally, lambda: finish(tally, self._counter(tally).count(tally), self.spans))
+        return self.once(tally, lambda: Total(tally, finish(tally, self._counter(tally).count(tally), self.spans)))
 
     def _counter(self, tally: Tally) -> Counter:
         """Counts over just the rows of the entities that these pairs reach."""

@@ -16,7 +16,7 @@ def parse_ids(values: pl.Series) -> pl.Series:
         )
         return text.replace("NaN", None)
     text = values.cast(pl.String)
-    if not anywhere(text, "[^0-9]") and text.str.len_bytes().min() != 0:
+    if are_whole_numbers(text):
         return text
     text = text.str.strip_chars()
     if text.str.starts_with('="').any():  # how exports stop a spreadsheet from reading an id as a number
@@ -30,6 +30,11 @@ def parse_buyers(values: pl.Series) -> pl.Series:
     if not anywhere(ids, "@"):
         return ids
     return ids.str.to_lowercase().zip_with(ids.str.contains("@", literal=True).fill_null(False), ids)
+
+
+def are_whole_numbers(text: pl.Series) -> bool:
+    """Such ids need no cleaning, and large logs have no others."""
+    return text.cast(pl.UInt64, strict=False).null_count() == text.null_count()
 
 
 def anywhere(text: pl.Series, character: str) -> bool:

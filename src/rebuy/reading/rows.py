@@ -23,7 +23,7 @@ from rebuy.reading.events import (
     SINGLE_MERCHANT,
 )
 from rebuy.reading.ga4 import REPEATED
-from rebuy.reading.ids import anywhere, parse_buyers, parse_ids
+from rebuy.reading.ids import are_whole_numbers, parse_buyers, parse_ids
 from rebuy.reading.layout import Layout
 from rebuy.reading.meanings import CANCELLED, GUEST, MEANINGS, UNPAID, Value, flag_of
 from rebuy.reading.money import line_money
@@ -162,7 +162,7 @@ class _Sorter:
     def _buyers(self, cells: pl.Series) -> pl.Series:
         ids, vocabulary = parse_ids(cells), self.layout.vocabulary
         given = list(vocabulary.given.get("buyer_id", ()))
-        if not given and not anywhere(ids, "[^0-9]"):
+        if not given and are_whole_numbers(ids):
             return ids
         ids = parse_buyers(ids)
         if ids.str.contains(_RUINED_ID).any():

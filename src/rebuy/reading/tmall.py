@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from rebuy.reading.ids import anywhere
+from rebuy.reading.ids import are_whole_numbers
 from rebuy.reading.table import BROKEN, LINE, Table
 from rebuy.support.errors import InputError
 
@@ -71,7 +71,7 @@ def mend_log(rows: pl.DataFrame) -> pl.DataFrame:
     else:  # as text, so that the unreadable ones can be quoted
         time = stamps.replace({stamp: str(day) for stamp, day in days.items() if day})
     ids = [name for name in rows.columns if name.endswith("_id") and rows[name].dtype == pl.String]
-    return rows.with_columns(time, *(_whole_number(name) for name in ids if anywhere(rows[name], r"\.")))
+    return rows.with_columns(time, *(_whole_number(name) for name in ids if not are_whole_numbers(rows[name])))
 
 
 def _day(stamp: str) -> date | None:

@@ -1,4 +1,4 @@
-"""Features on Spark: executors map over shards, Spark sums the partial tables and joins each shard to its part."""
+"""Features on Spark: executors count in their shards, sum those tallies, and join each shard to its part of them."""
 
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,8 +32,8 @@ from rebuy.reading.events import shard_of_buyer
 from rebuy.spark.blobs import Row, cached, gathered, map_rows, on_disk, pack, unpack
 from rebuy.spark.boosting import TRAINING_ROWS, boost, is_too_late, training_rows
 from rebuy.spark.log import SparkLog, events_of
-from rebuy.spark.partials import PartialRows
 from rebuy.spark.results import SparkTable
+from rebuy.spark.sums import MOST_BUCKETS, PARTS, answered, in_buckets, joined
 from rebuy.support.deadline import seconds_left
 from rebuy.support.progress import logger
 
@@ -128,16 +128,15 @@ class SparkEngine(Engine):
         if "feedback" in recipe.families:
             cutoffs, buyers = [task.as_of for task in tasks.values()], recipe.options.sample_buyers
             feedback = dict(zip(tasks, self.fit_to_sample(cutoffs, buyers, recipe.fit_feedback), strict=True))
-        work = _ShardWork(recipe, self.sides, spans, feedback, min(at_once, PAIRS_AT_ONCE))
+        buckets = min(self.log.shard_count, MOST_BUCKETS)
+        work = _ShardWork(recipe, self.sides, spans, feedback, buckets, min(at_once, PAIRS_AT_ONCE))
         shards, types = self._beside_shards(pairs), from_arrow_schema(_to_arrow(schema.to_frame()).schema)
 
         def join(own: pa.Table, answers: pa.Table) -> pa.Table:
             parts = [finish(piece).select(*schema) for piece in work.join(own.to_pylist()[0], answers)]
             return _to_arrow(pl.concat(parts or [schema.to_frame()])).cast(to_arrow_schema(types))
 
-        summed = work.rows.summed(map_rows(shards.select("rolled"), work.count, work.rows.schema))
-        asked = map_rows(shards.alias("asking"), work.ask, "shard long, cohort long, key long")
-        answers = asked.join(summed.hint("shuffle_hash"), ["cohort", "key"])  # a broadcast would pass the driver
+        answers = answered(map_rows(shards.alias("counted"), work.count, PARTS), spans, buckets)
         own = shards.withColumn("cohort", sql.explode(sql.lit(list(tasks)).cast("array<long>")))
         left, right = (
             side.repartition(2 * self.log.shard_count, "shard", "cohort").groupBy("shard", "cohort")
@@ -165,39 +164,29 @@ class _ShardWork:
     sides: SideTables
     spans: Mapping[int, Spans]
     feedback: Mapping[int, Feedback | None]
+    buckets: int
     at_once: int
 
-    @property
-    def rows(self) -> PartialRows:
-        return PartialRows(max(each.count for each in self.spans.values()))
-
     def count(self, row: Row) -> Iterator[Row]:
-        shard = self._shard(unpack(row["rolled"]))
+        """This shard's part of the shared tallies, and the keys whose sums its pairs need."""
+        shard = self._shard(row)
         for cohort, spans in self.spans.items():
-            for number, part in enumerate(shared_partials(shard, spans, self.recipe.tallies).values()):
-                yield self.rows.of(part, cohort, number)
-
-    def ask(self, row: Row) -> Iterator[Row]:
-        """The keys whose sums this shard's pairs need."""
-        shard, shared = self._shard(unpack(row["rolled"])), [tally for tally in self.recipe.tallies if tally.is_shared]
-        for cohort, spans in self.spans.items():
+            partials, asked = shared_partials(shard, spans, self.recipe.tallies), np.zeros(0, np.uint64)
             if len(pairs := self._pairs(row, cohort)):
-                keys = CohortView(shard, pairs, spans, Totals({}, spans), Basis()).keys_reached(shared).view(np.int64)
-                yield {"shard": np.full(len(keys), row["shard"]), "cohort": np.full(len(keys), cohort), "key": keys}
+                asked = CohortView(shard, pairs, spans, Totals({}), Basis()).keys_reached(partials)
+            yield from in_buckets(row["shard"], cohort, partials, asked, self.buckets)
 
     def join(self, row: Row, answers: pa.Table) -> Iterator[Piece]:
-        rolled, cohort = unpack(row["rolled"]), row["cohort"]
-        shard, spans = self._shard(rolled), self.spans[cohort]
-        empty = shared_partials(self._shard(rolled.clear()), spans, self.recipe.tallies)
-        totals = Totals(self.rows.partials(pl.DataFrame(answers), empty), spans, self.feedback.get(cohort))
+        shard, cohort = self._shard(row), row["cohort"]
+        spans, totals = self.spans[cohort], Totals(joined(answers), self.feedback.get(cohort))
         for pairs in self._pairs(row, cohort).iter_slices(self.at_once):
             yield self.recipe.compute(shard, pairs, self.sides, spans, totals)
 
     def _pairs(self, row: Row, cohort: int) -> pl.DataFrame:
         return unpack(row["pairs"]).filter(pl.col("cohort") == cohort if len(self.spans) > 1 else True)
 
-    def _shard(self, rolled: pl.DataFrame) -> Shard:
-        return Shard(rolled, BuyerGroups(self.sides.buyers))
+    def _shard(self, row: Row) -> Shard:
+        return Shard(unpack(row["rolled"]), BuyerGroups(self.sides.buyers))
 
 
 def _to_arrow(frame: pl.DataFrame) -> pa.Table:

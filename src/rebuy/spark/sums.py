@@ -1,0 +1,63 @@
+"""Summing the shards' tallies on the executors.
+
+Entities are spread over buckets by key. Each bucket is summed in one place, and sends each shard the rows that it
+asked for. Tables travel as single values, since Spark's own sums of their rows take several times as long.
+"""
+
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from rebuy.features.partials import Partial, RunningSum
+from rebuy.features.spans import Spans
+from rebuy.features.tallies import Tally
+from rebuy.features.totals import finish
+from rebuy.spark.blobs import Row
+from rebuy.support.arrays import Array
+from rebuy.support.keys import KeyIndex
+
+MOST_BUCKETS = 256  # every shard writes to each, and hears from each
+PARTS = "cohort long, bucket long, blob binary"
+
+
+def in_buckets(shard: int, cohort: int, partials: Mapping[Tally, Partial], asked: Array, buckets: int) -> Iterator[Row]:
+    """A shard's tallies and the keys that it asks for, as rows of `PARTS`."""
+
+    def positions(keys: Array) -> list[Array]:
+        bucket = ((keys >> 32) % buckets).astype(np.uint16)  # a KeyIndex needs the low bits to vary
+        return np.split(np.argsort(bucket, kind="stable"), np.bincount(bucket, minlength=buckets).cumsum()[:-1])
+
+    rows = {tally: positions(partial.keys) for tally, partial in partials.items()}
+    for bucket, wanted in enumerate(positions(asked)):
+        parts = {tally: partial[rows[tally][bucket]] for tally, partial in partials.items()}
+        yield {"cohort": [cohort], "bucket": [bucket], "blob": [pickle.dumps((shard, asked[wanted], parts))]}
+
+
+def answered(parts: DataFrame, spans: Mapping[int, Spans], buckets: int) -> DataFrame:
+    """For each `shard` and `cohort`, a `blob` from every bucket."""
+
+    def answer(group: tuple[pa.Scalar, ...], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        sums: defaultdict[Tally, RunningSum] = defaultdict(RunningSum)
+        cohort, asked = group[0].as_py(), {}
+        for blob in (blob for batch in batches for blob in batch["blob"]):
+            shard, keys, partials = pickle.loads(blob.as_buffer())
+            asked[shard] = keys
+            for tally, partial in partials.items():
+                sums[tally].add(partial)
+        totals = {tally: finish(tally, running.total(), spans[cohort]) for tally, running in sums.items()}
+        for shard, keys in asked.items():
+            wanted = KeyIndex(keys)
+            own = {tally: total[wanted.find(total.keys) >= 0] for tally, total in totals.items()}
+            yield pa.record_batch({"shard": [shard], "cohort": [cohort], "blob": [pickle.dumps(own)]})
+
+    groups = parts.repartition(2 * buckets, "cohort", "bucket").groupBy("cohort", "bucket")
+    return groups.applyInArrow(answer, "shard long, cohort long, blob binary")
+
+
+def joined(answers: pa.Table) -> dict[Tally, Partial]:
+    first, *others = (pickle.loads(blob.as_buffer()) for blob in answers["blob"])
+    return {tally: part.merged(*(other[tally] for other in others)) for tally, part in first.items()}
