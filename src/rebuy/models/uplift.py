@@ -20,6 +20,8 @@ from rebuy.support.progress import logger
 
 LEAST_IN_ARM, MOST_VALUES, FOLDS, BUDGETS = 20, 30, 5, 20
 PENALTY, INTERACTION_PENALTY, MOST_TREES, LEAST_TREE_GAIN = 1.0, 20.0, 150, 4.0
+NOISE = 5.0  # an amount is scaled to this variance, so that the penalties mean what they do for a yes/no
+EVIDENCE_STEPS = 30
 NOT_RANDOM = 0.001  # a chance this small of arms so unlike
 # Where there is no signal, each fold's error also steers the other folds' models, which up to doubles the variance.
 CROSS_FIT_Z = float(norm.ppf(0.975) * np.sqrt(2))
@@ -129,11 +131,14 @@ class _Effect(Part):
         Z, side, width = self.scaler_.transform(raw), treated - 0.5, raw.shape[1]
         design = np.column_stack([Z, Z * side[:, None], side])
         penalty = np.repeat([PENALTY, INTERACTION_PENALTY, PENALTY / 100], [width, width, 1])
+        beta = self._regression(design, y, penalty)
         if self.is_binary_:
-            beta = ridge_logistic(design, y, penalty)
-        else:
-            ridge = Ridge(5).fit(design / np.sqrt(penalty), y)
-            beta = np.append(ridge.coef_ / np.sqrt(penalty), ridge.intercept_)
+            chance = sigmoid(linear_score(design, beta))
+            penalty = _by_evidence(design, chance * (1 - chance), beta, penalty)
+        elif y.std():
+            unit = y.std() / np.sqrt(NOISE)
+            penalty = _by_evidence(design, np.full(len(y), 1 / NOISE), beta / unit, penalty)
+        beta = self._regression(design, y, penalty)
         shared, apart = np.append(beta[:width], beta[-1]), beta[width:-1]
         self.arms_, self.booster_ = [shared - apart / 2, shared + apart / 2], None
 
@@ -161,9 +166,27 @@ class _Effect(Part):
             with_it - without + np.where(treated, (y - with_it) / self.share_, (without - y) / (1 - self.share_))
         )
 
+    def _regression(self, design: Array, y: Array, penalty: Array) -> Array:
+        if self.is_binary_:
+            return ridge_logistic(design, y, penalty)
+        ridge = Ridge(NOISE).fit(design / np.sqrt(penalty), y)
+        return np.append(ridge.coef_ / np.sqrt(penalty), ridge.intercept_)
+
     def _outcomes(self, raw: Array) -> list[Array]:
         scores = [linear_score(self.scaler_.transform(raw), beta) for beta in self.arms_]
         return list(map(sigmoid, scores)) if self.is_binary_ else scores
+
+
+def _by_evidence(design: Array, weights: Array, beta: Array, penalty: Array) -> Array:
+    """A penalty for each interaction, by empirical Bayes. Few columns change an effect; the others would add noise."""
+    centred = design - design.mean(axis=0)
+    information = (centred * weights[:, None]).T @ centred
+    score, penalty = (information + np.diag(penalty)) @ beta[:-1], penalty.copy()
+    interactions = slice(len(penalty) // 2, -1)
+    for _ in range(EVIDENCE_STEPS):
+        covariance = np.linalg.inv(information + np.diag(penalty))
+        penalty[interactions] = 1 / ((covariance @ score) ** 2 + covariance.diagonal())[interactions]
+    return penalty
 
 
 def _frame(X: Any) -> pl.DataFrame:
