@@ -86,10 +86,11 @@ def linear_stack(**params):
 def test_layer_1_shares_no_rows_and_layer_2_sees_its_predictions(fits):
     X, y = table()
     model = linear_stack().fit(X, y)
-    rows = [{group for data in fits[5 * n : 5 * n + 5] for group in data.groups} for n in range(6)]
-    assert sorted(group for each in rows[:3] for group in each) == list(range(600))
-    assert [len(each) for each in rows[3:]] == [600] * 3
-    assert [data.X.shape[1] for data in fits] == [5] * 15 + [8] * 15
+    rows = [{group for data in fits[5 * n : 5 * n + 5] for group in data.groups} for n in range(3)]
+    assert sorted(group for each in rows for group in each) == list(range(600))
+    assert [len(data) for data in fits[-3:]] == [600] * 3
+    assert [len(each.models_) for each in model.second_] == [1] * 3
+    assert [data.X.shape[1] for data in fits] == [5] * 15 + [8] * 9
     votes = model._votes(model._inputs(X, None))
     assert len(votes) == 7 and (model.predict(X) == ((model.thresholds_ <= votes.T).sum(axis=1) >= 4)).all()
 
@@ -98,7 +99,7 @@ def test_layer_3_is_fitted_on_what_scoring_will_see(monkeypatch):
     seen, real = [], LogisticClassifier._predict
     monkeypatch.setattr(LogisticClassifier, "_predict", lambda self, rows: seen.append(rows) or real(self, rows))
     model = linear_stack().fit(*table())
-    first = np.vstack([rows.X[:, 5:] for rows in seen if rows.X.shape[1] == 8][-5:])
+    first = np.vstack([rows.X[:, 5:] for rows in seen if rows.X.shape[1] == 8][-2:])
     expected = logit(np.column_stack([each.out_of_fold for each in model.first_]))
     assert np.sort(first, axis=0) == pytest.approx(np.sort(expected, axis=0), abs=1e-4)
 
@@ -119,7 +120,7 @@ def test_an_interrupted_fit_keeps_its_folds_but_not_for_other_data_or_options(fi
     expected, counting = linear_stack().fit(X, y).predict_proba(X), LogisticClassifier._fit
 
     def interrupted(self, data):
-        if len(fits) == 30 + 18:
+        if len(fits) == 24 + 18:
             raise KeyboardInterrupt
         counting(self, data)
 
@@ -129,7 +130,7 @@ def test_an_interrupted_fit_keeps_its_folds_but_not_for_other_data_or_options(fi
     next(Path("folds").glob("*/arrays.npz")).write_bytes(b"damaged")
     fits.clear()
     assert (linear_stack(checkpoints="folds").fit(X, y).predict_proba(X) == expected).all()
-    assert len(fits) == 12 + 1
+    assert len(fits) == 6 + 1
     for model, data in (
         (linear_stack(), X + 1),
         (linear_stack(random_state=1), X),
@@ -137,7 +138,7 @@ def test_an_interrupted_fit_keeps_its_folds_but_not_for_other_data_or_options(fi
     ):
         fits.clear()
         model.set_params(checkpoints="folds").fit(data, y)
-        assert len(fits) >= 20
+        assert len(fits) >= 18
 
 
 @pytest.mark.parametrize("method", ["probability", "rank"])

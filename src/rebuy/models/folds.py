@@ -80,6 +80,10 @@ class FoldModels(Part):
             self._out_of_fold[fold == k] = self.models_[-1].probability((clean or data).take(np.flatnonzero(fold == k)))
         return self
 
+    def refit(self, estimator: Classifier, data: Training, checkpoints: str | None) -> None:
+        """New rows then get the prediction of one model of all rows."""
+        self.models_ = [_trained(estimator, data, checkpoints)]
+
     @property
     def out_of_fold(self) -> Array:
         return self._out_of_fold

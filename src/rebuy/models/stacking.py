@@ -53,11 +53,11 @@ class StackingClassifier(Classifier):
     def _predict(self, inputs: Inputs) -> Array:
         return sigmoid(linear_score(_predictions(self.layer_, inputs), self.beta_))
 
-    def _base_models(self, data: Training) -> list[Classifier]:
+    def _base_models(self, data: Training, averaged: bool = True) -> list[Classifier]:
         shared: dict[str, Any] = {"device": self.device, "random_state": self._seed}
-        # The stack averages its fold models, so each needs less averaging of its own.
+        # Fold models are averaged, so each needs less averaging of its own.
         usual = [
-            DeepCatBoostClassifier(n_subsets=2, folds=2, **shared),
+            DeepCatBoostClassifier(n_subsets=2, folds=2, **shared) if averaged else DeepCatBoostClassifier(**shared),
             DeepGBMClassifier(**shared),
             DABiGRUClassifier(n_networks=1, **shared),
         ]
@@ -103,13 +103,19 @@ class VoteStackingClassifier(StackingClassifier):
         with share_of_time(1 / (1 + len(models))):  # each of its models has only a part of the rows
             self.first_ = self._layer(models, data, fold, owner)
         first = _out_of_fold(self.first_)
-        for model in models:
+        finals = self._base_models(data, averaged=False)
+        for model in (*models, *finals):
             if model.reads_sequences:
                 model.set_params(side_columns=len(models))
         noise = gaussian_noise(first, LAYER_NOISE, np.random.default_rng(self._seed))
         self.start_ = START_SHARE * ridge_logistic(first, data.y, 1.0, weights=data.row_weights)
         self.start_[-1] += (1 - START_SHARE) * logit(data.rate)
-        self.second_ = self._layer(models, self._fused(data, first, noise), fold, clean=self._fused(data, first))
+        noisy = self._fused(data, first, noise)
+        # Two halves serve layer 3's few weights. Scoring needs models of all rows: fold models' mean fell well short.
+        with share_of_time(0.4):
+            self.second_ = self._layer(models, noisy, fold % 2, clean=self._fused(data, first))
+        for halves, model in zip(self.second_, track(sharing_time(finals), "Refitting", len(finals)), strict=True):
+            halves.refit(model, noisy, self.checkpoints)
         second = _out_of_fold(self.second_)
         self.beta_, third = ridge_logistic(second, data.y, 1.0, weights=data.row_weights), np.zeros(len(data))
         for k in np.unique(fold):
