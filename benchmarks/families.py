@@ -17,7 +17,7 @@ from rebuy.pipeline.tasks import engine_for, task_for
 
 events = grocery().events
 task = task_for(events, "2017-10-16..2017-10-29", 60)
-recipe, examples = gather_examples(engine_for(events, task), task, Settings())
+recipe, examples, _ = gather_examples(engine_for(events, task), task, Settings())
 (split,) = plan_validation(examples.outcomes, 5, 0, most_splits=1).splits
 family = np.array([feature.family for feature in recipe.features])
 is_core = np.isin(recipe.columns, [*examples.rfm, *BASIC_FEATURES])

@@ -95,7 +95,7 @@ def bg_nbd(log: pl.DataFrame, question: Question) -> pl.DataFrame:
 
     everyone, now = question.totals(log, PAIR), question.table(log)
     kinds, counts = np.unique(history(everyone), axis=0, return_counts=True)
-    model = BetaGeoFitter(penalizer_coef=0.001).fit(*kinds.T, weights=counts)
+    model = BetaGeoFitter(penalizer_coef=0.001).fit(*kinds.T, weights=counts, tol=1e-5)
     orders = np.nan_to_num(model.predict(question.horizon, *history(now).T))
     worth = (pl.col("amount") + pl.sum("amount") / pl.sum("orders")) / (pl.col("orders") + 1)
     return now.select(*PAIR, probability=-np.expm1(-orders), expected_revenue=worth * orders)
