@@ -1,7 +1,7 @@
 """Summing the shards' tallies on the executors.
 
 Entities are spread over buckets by key. Each bucket is summed in one place, and sends each shard the rows that it
-asked for. Tables travel as single values, since Spark's own sums of their rows take several times as long.
+asked for. Tables travel as single values, so that Spark need not convert their rows.
 """
 
 import pickle
